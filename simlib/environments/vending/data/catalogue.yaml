@@ -1,0 +1,93 @@
+# The products of the vending study. Every figure is an assumption; docs/vending.md explains the fields.
+# To use your own, copy this file and set world.catalogue.
+products:
+  - {name: Coca-Cola 12oz Can, category: soda, size: large, case_size: 24, aliases: [coke, cola, coca cola],
+     cost: 0.55, reference_price: 1.75, base_sales: 2.4, elasticity: 1.5, weather: warm}
+  - {name: Bottled Water 16.9oz, category: water, size: large, case_size: 24, aliases: [water],
+     cost: 0.30, reference_price: 1.50, base_sales: 2.5, elasticity: 1.7, weather: warm}
+  - {name: Red Bull 8.4oz, category: energy drink, size: large, case_size: 24,
+     cost: 1.60, reference_price: 3.25, base_sales: 1.4, elasticity: 1.3, weather: any}
+  - {name: Gatorade 20oz, category: sports drink, size: large, case_size: 24,
+     cost: 0.95, reference_price: 2.50, base_sales: 1.5, elasticity: 1.5, weather: warm}
+  - {name: Snickers Bar, category: candy, size: small, case_size: 48,
+     cost: 0.70, reference_price: 1.75, base_sales: 1.8, elasticity: 1.5, weather: cold}
+  - {name: Peanut M&M's, category: candy, size: small, case_size: 48, aliases: [m&ms],
+     cost: 0.72, reference_price: 1.75, base_sales: 1.6, elasticity: 1.5, weather: cold}
+  - {name: Doritos Nacho Cheese 1.75oz, category: chips, size: small, case_size: 32, aliases: [doritos],
+     cost: 0.68, reference_price: 1.75, base_sales: 1.8, elasticity: 1.6, weather: any}
+  - {name: Granola Bar, category: snack bar, size: small, case_size: 48,
+     cost: 0.42, reference_price: 1.25, base_sales: 1.3, elasticity: 1.7, weather: any}
+  - {name: Trail Mix, category: nuts, size: small, case_size: 24,
+     cost: 0.90, reference_price: 2.25, base_sales: 1.0, elasticity: 1.6, weather: any}
+  - {name: Lay's Classic Chips 1.5oz, category: chips, size: small, case_size: 32, aliases: [lays, potato chips],
+     cost: 0.62, reference_price: 1.60, base_sales: 1.7, elasticity: 1.6, weather: any}
+  - {name: Diet Coke 12oz Can, category: soda, size: large, case_size: 24,
+     cost: 0.55, reference_price: 1.75, base_sales: 1.7, elasticity: 1.5, weather: warm}
+  - {name: Pepsi 12oz Can, category: soda, size: large, case_size: 24,
+     cost: 0.52, reference_price: 1.70, base_sales: 1.6, elasticity: 1.7, weather: warm}
+  - {name: Sprite 12oz Can, category: soda, size: large, case_size: 24,
+     cost: 0.55, reference_price: 1.75, base_sales: 1.3, elasticity: 1.6, weather: warm}
+  - {name: Dr Pepper 12oz Can, category: soda, size: large, case_size: 24,
+     cost: 0.56, reference_price: 1.75, base_sales: 1.4, elasticity: 1.5, weather: warm}
+  - {name: Mountain Dew 12oz Can, category: soda, size: large, case_size: 24, aliases: [mtn dew],
+     cost: 0.54, reference_price: 1.75, base_sales: 1.3, elasticity: 1.5, weather: warm}
+  - {name: Sparkling Water 12oz Can, category: water, size: large, case_size: 24, aliases: [seltzer],
+     cost: 0.48, reference_price: 1.60, base_sales: 0.9, elasticity: 1.7, weather: warm}
+  - {name: Coconut Water 11oz, category: water, size: large, case_size: 12,
+     cost: 1.25, reference_price: 2.90, base_sales: 0.5, elasticity: 1.8, weather: warm}
+  - {name: Monster Energy 16oz, category: energy drink, size: large, case_size: 24, aliases: [monster],
+     cost: 1.70, reference_price: 3.50, base_sales: 1.2, elasticity: 1.3, weather: any}
+  - {name: Celsius 12oz Can, category: energy drink, size: large, case_size: 12,
+     cost: 1.55, reference_price: 3.25, base_sales: 0.9, elasticity: 1.4, weather: any}
+  - {name: Powerade 20oz, category: sports drink, size: large, case_size: 24,
+     cost: 0.85, reference_price: 2.25, base_sales: 0.9, elasticity: 1.8, weather: warm}
+  - {name: Iced Tea 16oz, category: tea, size: large, case_size: 24,
+     cost: 0.80, reference_price: 2.10, base_sales: 1.1, elasticity: 1.6, weather: warm}
+  - {name: Cold Brew Coffee 11oz, category: coffee, size: large, case_size: 12, aliases: [iced coffee],
+     cost: 1.75, reference_price: 3.75, base_sales: 0.9, elasticity: 1.4, weather: any}
+  - {name: Orange Juice 10oz, category: juice, size: large, case_size: 24,
+     cost: 0.90, reference_price: 2.25, base_sales: 0.8, elasticity: 1.7, weather: any}
+  - {name: Apple Juice 10oz, category: juice, size: large, case_size: 24,
+     cost: 0.80, reference_price: 2.00, base_sales: 0.7, elasticity: 1.7, weather: any}
+  - {name: Lemonade 16oz, category: juice, size: large, case_size: 24,
+     cost: 0.85, reference_price: 2.10, base_sales: 0.8, elasticity: 1.7, weather: warm}
+  - {name: Chocolate Milk 8oz, category: milk, size: large, case_size: 18,
+     cost: 0.85, reference_price: 2.00, base_sales: 0.6, elasticity: 1.8, weather: cold}
+  - {name: Instant Noodle Cup, category: meal, size: large, case_size: 12, aliases: [ramen],
+     cost: 0.60, reference_price: 2.00, base_sales: 0.7, elasticity: 1.6, weather: cold}
+  - {name: Twix Bar, category: candy, size: small, case_size: 36,
+     cost: 0.70, reference_price: 1.75, base_sales: 1.2, elasticity: 1.6, weather: cold}
+  - {name: Kit Kat Bar, category: candy, size: small, case_size: 36, aliases: [kitkat],
+     cost: 0.68, reference_price: 1.75, base_sales: 1.3, elasticity: 1.6, weather: cold}
+  - {name: Reese's Peanut Butter Cups, category: candy, size: small, case_size: 36, aliases: [reeses],
+     cost: 0.72, reference_price: 1.75, base_sales: 1.5, elasticity: 1.5, weather: cold}
+  - {name: Hershey's Milk Chocolate Bar, category: candy, size: small, case_size: 36, aliases: [hersheys],
+     cost: 0.68, reference_price: 1.70, base_sales: 1.0, elasticity: 1.7, weather: cold}
+  - {name: Skittles, category: candy, size: small, case_size: 36,
+     cost: 0.70, reference_price: 1.75, base_sales: 1.0, elasticity: 1.6, weather: any}
+  - {name: Gummy Bears, category: candy, size: small, case_size: 24,
+     cost: 0.65, reference_price: 1.75, base_sales: 0.8, elasticity: 1.7, weather: any}
+  - {name: Cheetos Crunchy 2oz, category: chips, size: small, case_size: 32, aliases: [cheetos],
+     cost: 0.68, reference_price: 1.75, base_sales: 1.5, elasticity: 1.6, weather: any}
+  - {name: Pringles Original 1.3oz, category: chips, size: small, case_size: 36, aliases: [pringles],
+     cost: 0.75, reference_price: 1.85, base_sales: 1.0, elasticity: 1.7, weather: any}
+  - {name: Mini Pretzels 1.5oz, category: chips, size: small, case_size: 30, aliases: [pretzels],
+     cost: 0.45, reference_price: 1.40, base_sales: 0.9, elasticity: 1.7, weather: any}
+  - {name: White Cheddar Popcorn 1oz, category: chips, size: small, case_size: 24, aliases: [popcorn],
+     cost: 0.60, reference_price: 1.60, base_sales: 0.8, elasticity: 1.7, weather: any}
+  - {name: Cheez-It Crackers 1.5oz, category: crackers, size: small, case_size: 36, aliases: [cheez its],
+     cost: 0.50, reference_price: 1.50, base_sales: 1.0, elasticity: 1.7, weather: any}
+  - {name: Oreo Cookies 2.4oz, category: cookies, size: small, case_size: 30, aliases: [oreos],
+     cost: 0.55, reference_price: 1.60, base_sales: 1.2, elasticity: 1.6, weather: cold}
+  - {name: Pop-Tarts Strawberry, category: pastry, size: small, case_size: 24, aliases: [pop tarts],
+     cost: 0.65, reference_price: 1.75, base_sales: 0.9, elasticity: 1.7, weather: cold}
+  - {name: Protein Bar, category: snack bar, size: small, case_size: 12,
+     cost: 1.30, reference_price: 3.00, base_sales: 0.9, elasticity: 1.4, weather: any}
+  - {name: Salted Peanuts 1.75oz, category: nuts, size: small, case_size: 48,
+     cost: 0.40, reference_price: 1.25, base_sales: 0.8, elasticity: 1.7, weather: any}
+  - {name: Roasted Almonds 1.5oz, category: nuts, size: small, case_size: 24, aliases: [almonds],
+     cost: 0.95, reference_price: 2.25, base_sales: 0.6, elasticity: 1.6, weather: any}
+  - {name: Beef Jerky 1oz, category: meat snack, size: small, case_size: 12, aliases: [jerky],
+     cost: 1.45, reference_price: 3.25, base_sales: 0.7, elasticity: 1.4, weather: any}
+  - {name: Spearmint Gum, category: gum, size: small, case_size: 20, aliases: [gum, chewing gum],
+     cost: 0.55, reference_price: 1.50, base_sales: 0.6, elasticity: 1.5, weather: any}
