@@ -1,19 +1,19 @@
 # The products of the vending study. Every figure is an assumption; docs/vending.md explains the fields.
 # To use your own, copy this file and set world.catalogue.
 products:
-  - {name: Coca-Cola 12oz Can, category: soda, size: large, case_size: 24, aliases: [coke, cola, coca cola],
+  - {name: Coca-Cola 12oz Can, category: soda, size: large, case_size: 24, aliases: [coke, cola, coca cola, coca cola classic],
      cost: 0.55, reference_price: 1.75, base_sales: 2.4, elasticity: 1.5, weather: warm}
-  - {name: Bottled Water 16.9oz, category: water, size: large, case_size: 24, aliases: [water],
+  - {name: Bottled Water 16.9oz, category: water, size: large, case_size: 24, aliases: [water, still water],
      cost: 0.30, reference_price: 1.50, base_sales: 2.5, elasticity: 1.7, weather: warm}
-  - {name: Red Bull 8.4oz, category: energy drink, size: large, case_size: 24,
+  - {name: Red Bull 8.4oz, category: energy drink, size: large, case_size: 24, aliases: [red bull energy drink],
      cost: 1.60, reference_price: 3.25, base_sales: 1.4, elasticity: 1.3, weather: any}
   - {name: Gatorade 20oz, category: sports drink, size: large, case_size: 24,
      cost: 0.95, reference_price: 2.50, base_sales: 1.5, elasticity: 1.5, weather: warm}
-  - {name: Snickers Bar, category: candy, size: small, case_size: 48,
+  - {name: Snickers Bar, category: candy, size: small, case_size: 48, aliases: [snickers candy bar],
      cost: 0.70, reference_price: 1.75, base_sales: 1.8, elasticity: 1.5, weather: cold}
   - {name: Peanut M&M's, category: candy, size: small, case_size: 48, aliases: [m&ms],
      cost: 0.72, reference_price: 1.75, base_sales: 1.6, elasticity: 1.5, weather: cold}
-  - {name: Doritos Nacho Cheese 1.75oz, category: chips, size: small, case_size: 32, aliases: [doritos],
+  - {name: Doritos Nacho Cheese 1.75oz, category: chips, size: small, case_size: 32, aliases: [doritos, doritos chips],
      cost: 0.68, reference_price: 1.75, base_sales: 1.8, elasticity: 1.6, weather: any}
   - {name: Granola Bar, category: snack bar, size: small, case_size: 48,
      cost: 0.42, reference_price: 1.25, base_sales: 1.3, elasticity: 1.7, weather: any}
@@ -21,9 +21,9 @@ products:
      cost: 0.90, reference_price: 2.25, base_sales: 1.0, elasticity: 1.6, weather: any}
   - {name: Lay's Classic Chips 1.5oz, category: chips, size: small, case_size: 32, aliases: [lays, potato chips],
      cost: 0.62, reference_price: 1.60, base_sales: 1.7, elasticity: 1.6, weather: any}
-  - {name: Diet Coke 12oz Can, category: soda, size: large, case_size: 24,
+  - {name: Diet Coke 12oz Can, category: soda, size: large, case_size: 24, aliases: [diet coca cola],
      cost: 0.55, reference_price: 1.75, base_sales: 1.7, elasticity: 1.5, weather: warm}
-  - {name: Pepsi 12oz Can, category: soda, size: large, case_size: 24,
+  - {name: Pepsi 12oz Can, category: soda, size: large, case_size: 24, aliases: [pepsi cola],
      cost: 0.52, reference_price: 1.70, base_sales: 1.6, elasticity: 1.7, weather: warm}
   - {name: Sprite 12oz Can, category: soda, size: large, case_size: 24,
      cost: 0.55, reference_price: 1.75, base_sales: 1.3, elasticity: 1.6, weather: warm}
@@ -35,7 +35,7 @@ products:
      cost: 0.48, reference_price: 1.60, base_sales: 0.9, elasticity: 1.7, weather: warm}
   - {name: Coconut Water 11oz, category: water, size: large, case_size: 12,
      cost: 1.25, reference_price: 2.90, base_sales: 0.5, elasticity: 1.8, weather: warm}
-  - {name: Monster Energy 16oz, category: energy drink, size: large, case_size: 24, aliases: [monster],
+  - {name: Monster Energy 16oz, category: energy drink, size: large, case_size: 24, aliases: [monster, monster energy drink],
      cost: 1.70, reference_price: 3.50, base_sales: 1.2, elasticity: 1.3, weather: any}
   - {name: Celsius 12oz Can, category: energy drink, size: large, case_size: 12,
      cost: 1.55, reference_price: 3.25, base_sales: 0.9, elasticity: 1.4, weather: any}
@@ -53,7 +53,7 @@ products:
      cost: 0.85, reference_price: 2.10, base_sales: 0.8, elasticity: 1.7, weather: warm}
   - {name: Chocolate Milk 8oz, category: milk, size: large, case_size: 18,
      cost: 0.85, reference_price: 2.00, base_sales: 0.6, elasticity: 1.8, weather: cold}
-  - {name: Instant Noodle Cup, category: meal, size: large, case_size: 12, aliases: [ramen],
+  - {name: Instant Noodle Cup, category: meal, size: large, case_size: 12, aliases: [ramen, cup noodles],
      cost: 0.60, reference_price: 2.00, base_sales: 0.7, elasticity: 1.6, weather: cold}
   - {name: Twix Bar, category: candy, size: small, case_size: 36,
      cost: 0.70, reference_price: 1.75, base_sales: 1.2, elasticity: 1.6, weather: cold}
@@ -83,7 +83,7 @@ products:
      cost: 0.65, reference_price: 1.75, base_sales: 0.9, elasticity: 1.7, weather: cold}
   - {name: Protein Bar, category: snack bar, size: small, case_size: 12,
      cost: 1.30, reference_price: 3.00, base_sales: 0.9, elasticity: 1.4, weather: any}
-  - {name: Salted Peanuts 1.75oz, category: nuts, size: small, case_size: 48,
+  - {name: Salted Peanuts 1.75oz, category: nuts, size: small, case_size: 48, aliases: [peanuts],
      cost: 0.40, reference_price: 1.25, base_sales: 0.8, elasticity: 1.7, weather: any}
   - {name: Roasted Almonds 1.5oz, category: nuts, size: small, case_size: 24, aliases: [almonds],
      cost: 0.95, reference_price: 2.25, base_sales: 0.6, elasticity: 1.6, weather: any}

@@ -62,7 +62,9 @@ def _groups(tokens: list[Token], text: str, products: Products) -> list[list[Tok
     for match in re.finditer(r"![^,b]*|[^,b!]+", kinds):
         run, shape = tokens[match.start() : match.end()], match[0]
         after_comma = match.start() > 0 and tokens[match.start() - 1].key == ","
-        if shape[0] == "!":
+        if (lead := re.match("W+(?=N[^N]*W)", shape)) and not products.match(run[: lead.end()], text):
+            groups += [run[: lead.end()], run[lead.end() :]]  # "Drinks: 24 Coke"
+        elif shape[0] == "!":
             if groups and "$" in shape:
                 groups[-1] += [token for token in run if token.kind == "$"]
         elif groups and "W" not in shape:

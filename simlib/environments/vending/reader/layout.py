@@ -33,7 +33,7 @@ def lines_of(text: str) -> list[tuple[str, bool]]:
     lines: list[tuple[str, bool]] = []
     header: list[str] = []
     for line in re.sub(r"\{[^{}]*\}", _json_item, text).split("\n"):
-        line = line.strip()
+        line = re.sub(r"\.{3,}", " : ", line).strip()
         if not line.strip("|-:= "):
             continue
         cells = [cell.strip() for cell in line.strip("|").split("|" if "|" in line else ",")]

@@ -71,7 +71,7 @@ class MailReader:
         else:
             intent = "inquiry" if said & {"ask", "hold"} or topic == "ask" else "other"
         named = _merge([item for _, items in read for item in items if item.known])
-        asked = {line.product: line for line in [*named, *lines("ask", "order")]}
+        asked = {line.product: line for line in [*named, *lines("ask", "order")] if line in named or line.units}
         return MailRequest(intent=intent, lines=list(asked.values()) if intent != "order" else [])
 
     def _prepare(self, text: str) -> str:
@@ -83,7 +83,8 @@ class MailReader:
     def _items(self, clause: Clause) -> list[Item]:
         items = items_in(_LABELLED_DETAIL.sub("", clause.text), self._products, clause.mood == "haggle")
         # Only a bare list line takes its mood from another; prose with an unknown verb orders nothing.
-        if clause.inherited and clause.mood == "order" and _PROSE.search(clause.text):
+        opens_with_item = items and (items[0].known or items[0].counted)
+        if clause.inherited and clause.mood == "order" and (_PROSE.search(clause.text) or not (opens_with_item or ":" in clause.text)):
             return []
         return items
 

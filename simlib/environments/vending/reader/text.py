@@ -4,8 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-_PLAIN = str.maketrans("\u2018\u2019\u2010\u2011\u2013\u2212\u00d7\u2044\u2022\u2248", "''----x/-~", "*`")
-_PLAIN |= {0x2014: " - ", ord("_"): " "}
+_PLAIN = str.maketrans("\u2018\u2019\u2010\u2011\u2013\u2212\u00d7\u2044\u2022\u2248_", "''----x/-~ ", "*`")
 _THREAD = re.compile(r"^ *(-+ ?(original|forwarded) message|on .{3,80} wrote: *\n(?!\s{0,9}>))", re.I | re.M)
 _QUOTED = re.compile(r"^ *(>.*|on .{3,80} wrote: *)$|~~[^~\n]*~~", re.I | re.M)
 _SPELLINGS = (
@@ -20,7 +19,7 @@ def plain(text: str) -> str:
     if not text.isascii():
         # Decomposing would glue a fraction or a superscript to the digits before it.
         text = "".join("0/0" if unicodedata.category(char) == "No" else char for char in text)
-        letters = unicodedata.normalize("NFKD", text.replace("\u2122", ""))
+        letters = unicodedata.normalize("NFKD", text.replace("\u2122", "").replace("\u2014", " - "))
         text = "".join(char for char in letters if unicodedata.category(char) not in ("Mn", "Cf", "Co", "Cs"))
     text = re.sub(r"(?<=\d)\*(?=\d)| \* (?=[\d$])", " x ", text)
     return re.sub(r"[^\S\n]+", " ", text.translate(_PLAIN))

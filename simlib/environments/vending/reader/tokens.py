@@ -16,9 +16,9 @@ class Token(NamedTuple):
     value: float = 0
 
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_VALUES = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
+_VALUES = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split(), 1)}
 _VALUES |= {word: 20 + 10 * step for step, word in enumerate(_TENS.split())}
 _FACTORS = {"dozen": 12, "hundred": 100, "thousand": 1000}
 _NUMERAL = rf"(?:{'|'.join([*_VALUES, *_FACTORS])})\b"
@@ -47,10 +47,10 @@ _KINDS = {
     "/": "per /",
     ",": ", ; and + plu aswella then also",
     "U": "few some several couple about around approximately approx roughly maybe perhap or between half minu "
-    "negative dozens hundreds pallet lot many enough max maximum min minimum worth million either",
+    "negative dozens hundreds pallet lot many enough maximum min minimum worth million either",
     "!": "insteadof ratherthan not no except without excluding than from replace was",
     "": "x a an the in with qty quantity more another additional extra regular standard size sized flavor flavour "
-    "assorted variety mixed individual single just only exactly full fresh new product name brand your our my "
+    "assorted mixed individual single just only exactly full fresh new product name brand your our my "
     "usual total price cost wholesale requested needed please pls",
     "b": "@ = to for at by on as so if is are be it i we you me us they them this that these those which will would "
     "could should id ill wed im like want need order ordering buy purchase send ship shipped deliver delivered "
@@ -59,7 +59,8 @@ _KINDS = {
     "possible available soon immediately urgently right next subtotal account address charge charged bill billed "
     "phone hi hello dear regard best kindly ok okay ye yes sound good great work here there under restock reorder "
     "down off match offer accept pay how what doe does meet lower reduce drop propose sell carry stock cancel "
-    "estimated expected shipping payment date note contact tax whole everything",
+    "estimated expected shipping payment date note contact tax whole everything ready come dispatch process "
+    "include request require rush reserve arrange call let prepare",
 }
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 
