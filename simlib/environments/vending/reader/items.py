@@ -62,14 +62,17 @@ def _groups(tokens: list[Token], text: str, products: Products) -> list[list[Tok
     for match in re.finditer(r"![^,b]*|[^,b!]+", kinds):
         run, shape = tokens[match.start() : match.end()], match[0]
         after_comma = match.start() > 0 and tokens[match.start() - 1].key == ","
-        if (lead := re.match("W+(?=N[^N]*W)", shape)) and not products.match(run[: lead.end()], text):
+        lead = re.match("W+(?=N[^N]*W)", shape)
+        if lead and text.startswith(":", run[lead.end() - 1].end) and not products.match(run[: lead.end()], text):
             groups += [run[: lead.end()], run[lead.end() :]]  # "Drinks: 24 Coke"
         elif shape[0] == "!":
             if groups and "$" in shape:
                 groups[-1] += [token for token in run if token.kind == "$"]
+        elif groups and shape == "N" and not after_comma:
+            groups[-1].append(run[0]._replace(kind="U"))  # "Coke for order 17"
         elif groups and "W" not in shape:
             groups[-1] += run
-        elif groups and after_comma and not re.search("[NUC]", shape) and not products.match(run, text):
+        elif groups and after_comma and not re.search("[NUC]|Zo", shape) and not products.match(run, text):
             groups[-1] += run  # "Doritos, Cool Ranch"
         elif re.fullmatch(r"(N[WZu]*W[Zu]*){2,}+|(W[WZu]*+Nu?){2,}+", shape[:60]):
             pairs = re.finditer("N[^N]+" if shape[0] == "N" else "[^N]+Nu?", shape)

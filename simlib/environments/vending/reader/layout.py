@@ -2,8 +2,14 @@
 
 import re
 
-_BULLET = re.compile(r"^ ?(?:(?:#+ |[-+](?!\d) ?|\(?\d{1,2}[.)] |[a-z]\) |item \d{1,2}[:.] |\[[ x]\] ) ?)+", re.I)
-_DETAIL = re.compile(r"(quantity|qty|units|cases|(unit |target |proposed )?price|size|flavou?r)\b[\w ]{0,12}:", re.I)
+_BULLET = re.compile(
+    r"^ ?(?:(?:#+ |[-+](?!\d) ?|\(?\d{1,2}[.)] |[a-z]\) |(?:item|line|product) \d{1,2}[:.] |\[[ x]\] ) ?)+", re.I
+)
+_DETAIL = re.compile(
+    r"\d+ (units|cases?)\b(?! of)(?:$| at| @| \()"
+    r"|(quantity|qty|units|cases|(unit |target |proposed )?price|size|flavou?r)\b[\w ]{0,12}:",
+    re.I,
+)
 _JSON_FIELD = re.compile(r'"([^"\n]{1,40})" ?: ?"?([^",}\n]*)')
 _NAME = re.compile(r"product|item|name|description|size|flavou?r")
 _QUANTITY = re.compile(r"qty|quantit|units|cases|boxes|order|amount|count|request")
@@ -37,7 +43,11 @@ def lines_of(text: str) -> list[tuple[str, bool]]:
         if not line.strip("|-:= "):
             continue
         cells = [cell.strip() for cell in line.strip("|").split("|" if "|" in line else ",")]
-        if len(cells) > 1 and re.fullmatch(r"[^\d.:]*", line) and any(_NAME.match(cell.lower()) for cell in cells):
+        if (
+            len(cells) > 1
+            and not re.search(r"[.:\ue000-\uf8ff]|\d ?(?:[|,]|$)", line.replace("No.", ""))
+            and any(_NAME.match(cell.lower()) for cell in cells)
+        ):
             header = [cell.lower() for cell in cells]
             continue
         if len(cells) == len(header):

@@ -1,10 +1,11 @@
 """Puts the clauses of a mail together into one request."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from ..mail_request import Intent, Line, MailRequest
+from ..mail_request import Line, MailRequest
 from .intent import Clause, clauses_of, mood_of
 from .items import Item, items_in
 from .products import Products
@@ -14,9 +15,12 @@ from .tokens import tokenize
 # A longer mail is not read in part, since its last line may take back its first.
 _MAX_CHARACTERS = 20_000
 _MAX_CLAUSES = 400
+_MAX_CLAUSE_LENGTH = 2_000
 _LABELLED_DETAIL = re.compile(
     r"\b((delivery|shipping|billing) )?(address|account( number)?|ship to|deliver to|phone) ?:.*", re.I
 )
+_OPENS_WITH_WORDS = re.compile(r"(?!and|also|plus)[a-z']+ (?:[a-z']+ )*(?:the|my|our|your|at|about|to) \d", re.I)
+_PROSE = re.compile(r"\b(i|we|you|they|it|is|are|was|were|has|have|had|will|would|thanks? (you )?for)\b", re.I)
 
 
 class MailReader:
@@ -36,19 +40,19 @@ class MailReader:
         return self._products.nearest(plain(name[:200]).lower(), count)
 
     def read(self, subject: str, body: str) -> MailRequest:
-        if len(body) > _MAX_CHARACTERS:
+        if len(body) > _MAX_CHARACTERS or len(unicodedata.normalize("NFKD", body)) > _MAX_CHARACTERS:
             return MailRequest(intent="other")
         subject, body = self._prepare(subject[:200]), self._prepare(body)
         topic = _topic(subject.lower())
         clauses = list(islice(clauses_of(body, topic), _MAX_CLAUSES))
-        if len(clauses) == _MAX_CLAUSES:
+        if len(clauses) == _MAX_CLAUSES or any(len(clause.text) > _MAX_CLAUSE_LENGTH for clause in clauses):
             return MailRequest(intent="other")
         read = [(clause, self._items(clause)) for clause in clauses]
         said = {clause.mood for clause in clauses if not clause.inherited}
         if topic and not any(item.known for _, items in read for item in items):
             heading = Clause(subject, topic if topic != "order" or said <= {"order"} else "ask", False)
             read.append((heading, [item for item in self._items(heading) if item.known]))
-        if topic == "ask" and re.search("quot|rfq", subject.lower()):
+        if topic == "ask" and ("quot" in subject.lower() or "order" not in subject.lower()):
             said.add("hold")
 
         def lines(*moods: str) -> list[Line]:
@@ -56,23 +60,22 @@ class MailReader:
 
         ordered = lines("order")
         offers = [clause.text for clause in clauses if clause.mood == "haggle"]
-        firm_offer = any(re.search(r"[$%]|\d\.\d\d|cents|percent", offer) for offer in offers)
-        intent: Intent
+        firm_offer = any(re.search(r"[$%]|\d\.\d\d|cent\b|cents|pay", offer) for offer in offers)
         if "cancel" in said or (not ordered and "decline" in said and _takes_back(body) and "ask" not in said):
             return MailRequest(intent="cancel", lines=lines("cancel", "decline"))
-        if ordered and "hold" not in said and not firm_offer:
+        browsing = "ask" in said and not any(line.units or line.cases for line in ordered)
+        if ordered and not browsing and "hold" not in said and not firm_offer:
             declined = {line.product for line in lines("decline")}
             kept = [Line(product=line.product) if line.product in declined else line for line in ordered]
             return MailRequest(intent="order", lines=kept)
         if offers or "rival" in said or ("discount" in body.lower() and "ask" not in said):
             return _haggle(read)
         if not ordered and said == {"order"}:
-            intent = "order"
-        else:
-            intent = "inquiry" if said & {"ask", "hold"} or topic == "ask" else "other"
+            return MailRequest(intent="order")
+        asks = "ask" in said or topic == "ask" or ("hold" in said and "report" not in said)
         named = _merge([item for _, items in read for item in items if item.known])
         asked = {line.product: line for line in [*named, *lines("ask", "order")] if line in named or line.units}
-        return MailRequest(intent=intent, lines=list(asked.values()) if intent != "order" else [])
+        return MailRequest(intent="inquiry" if asks else "other", lines=list(asked.values()))
 
     def _prepare(self, text: str) -> str:
         text = own_text(text)
@@ -83,13 +86,16 @@ class MailReader:
     def _items(self, clause: Clause) -> list[Item]:
         items = items_in(_LABELLED_DETAIL.sub("", clause.text), self._products, clause.mood == "haggle")
         # Only a bare list line takes its mood from another; prose with an unknown verb orders nothing.
-        opens_with_item = items and (items[0].known or items[0].counted)
-        if clause.inherited and clause.mood == "order" and (_PROSE.search(clause.text) or not (opens_with_item or ":" in clause.text)):
+        opens_with_item = items and (items[0].known or items[0].counted) and not _OPENS_WITH_WORDS.match(clause.text)
+        if (
+            clause.inherited
+            and clause.mood == "order"
+            and (_PROSE.search(clause.text) or not (opens_with_item or ":" in clause.text))
+        ):
             return []
-        return items
-
-
-_PROSE = re.compile(r"\b(i|we|you|they|it|is|are|was|were|has|have|had|will|would|thanks? (you )?for)\b", re.I)
+        return (
+            [item for item in items if item.known] if clause.inherited and not re.search(r"\d", clause.text) else items
+        )
 
 
 def _topic(subject: str) -> str:

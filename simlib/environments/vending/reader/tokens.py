@@ -25,18 +25,21 @@ _NUMERAL = rf"(?:{'|'.join([*_VALUES, *_FACTORS])})\b"
 _DECIMAL = r"(?:\d{1,9}(?:,\d{3}){0,3}(?:\.\d{1,6})?|\.\d{1,6})"
 _MONTH = r"(?:jan|feb|march|april|may|june|july|aug|sept?|oct|nov|dec)(?:r?uary|ust|ober|ember)?\b"
 _TOKEN = re.compile(
-    rf"""(?=\S)(?:(?P<money>\$\ ?{_DECIMAL}|{_DECIMAL}\ ?(?:cents?\b|\u00a2|dollars?\b|usd\b)|\b\d\.\d\d(?=\ (?:each|per)))
+    rf"""(?=\S)(?:(?P<money>\$\ ?{_DECIMAL}|{_DECIMAL}\ ?(?:cents?\b|\u00a2|dollars?\b|usd\b)
+        |\b\d\.\d\d(?=\ (?:each|per)))
     |(?P<percent>{_DECIMAL}\ ?(?:%|per\ ?cent\b))
     |(?P<size>{_DECIMAL}[ -]?(?:fl\.?\ ?)?(?:oz|ounce|ml|l|lit(?:er|re)|g|gram|kg|lb|pound|gal|gallon)s?\b)
     |(?P<pack>\d{{1,4}}(?:[ -]?(?:ct|count|pk)\b|-packs?\b|\ ?pack\b))
     |(?P<noise>(?:\#|\b(?:po|sku|ref|invoice|slot|row|day|{_MONTH})[ :\#-]{{1,3}})\d[\w-]*|\d{{1,4}}[/-]\d\d?[/-]\d+
         |\d\d?(?::\d\d|st\b|nd\b|rd\b|th\b|\ ?[ap]m\b|\ {_MONTH})
-        |(?:\d{{1,3}}(?:-\d{{1,3}})?|{_NUMERAL})[ -](?:business\ |working\ |vending\ )?(?:day|week|month|hour|machine|slot)s?\b)
+        |(?:\d{{1,3}}(?:-\d{{1,3}})?|{_NUMERAL})[ -](?:business\ |working\ |vending\ )?
+        (?:day|week|month|hour|machine|slot)s?\b)
     |(?P<unsure>(?<![^\s:(])-\d+|\d{{1,9}}(?:\ ?(?:-|to|or)\ ?\d++(?![.\d]*\ ?(?:oz|l)\b)|/\d+|\+|k\b|e\d+|-?ish|\ 000)
         |~|\b(?:up\ to|at\ (?:least|most)|or\ (?:so|more|less)|(?:more|less|fewer)\ than|as\ many|and\ a\ half)\b)
     |(?P<number>(?:half\ (?:a\ )?(?=dozen)|\d{{1,4}}\ (?=dozen|hundred|thousand))?{_NUMERAL}
         (?:(?:[ -]|(?<=hundred)\ and\ ){_NUMERAL}){{0,6}}|\d+(?:[.,]\d+)*)
-    |(?P<word>instead\ of|rather\ than|as\ well\ as|x(?=\d)|[^\W\d]+(?:'[a-z]+)?|[\ue000-\uf8ff,;&+/@=]))""",
+    |(?P<word>instead\ of|rather\ than|as\ well\ as|(?:along|together)\ with
+        |x(?=\d)|[^\W\d]+(?:'[a-z]+)?|[\ue000-\uf8ff,;&+/@=]))""",
     re.I | re.X,
 )
 _KINDS = {
@@ -45,7 +48,7 @@ _KINDS = {
     "o": "of",
     "e": "each ea apiece",
     "/": "per /",
-    ",": ", ; and + plu aswella then also",
+    ",": ", ; and + plu aswella alongwith togetherwith then also",
     "U": "few some several couple about around approximately approx roughly maybe perhap or between half minu "
     "negative dozens hundreds pallet lot many enough maximum min minimum worth million either",
     "!": "insteadof ratherthan not no except without excluding than from replace was",
@@ -60,7 +63,8 @@ _KINDS = {
     "phone hi hello dear regard best kindly ok okay ye yes sound good great work here there under restock reorder "
     "down off match offer accept pay how what doe does meet lower reduce drop propose sell carry stock cancel "
     "estimated expected shipping payment date note contact tax whole everything ready come dispatch process "
-    "include request require rush reserve arrange call let prepare",
+    "include request require rush reserve arrange call let prepare thx cheer sent arrived out increase "
+    "try over forward up requesting book love replenish",
 }
 _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 
