@@ -58,7 +58,7 @@ MOODS = {
         |(?:i|we)(?: can| could| would|'d|'ll| will)? (?:only )?(?:offer|pay)(?! (?:by|from|with|on))
         |(?:my|our) (?:\w+ )?offer|meet (?:me|us|in)|(?:how|what) about \$[\d.]+|willing to|have a deal
         |room (?:to|on|for) (?:move|the price|a disc\w+)|wiggle
-        |and (?:i'm|we're) in|(?:won't|not|can't|cannot) (?:pay|afford)
+        |give (?:me|us) .{1,40} for \$[\d.]+|(?:won't|not|can't|cannot) (?:pay|afford)
         |(?:price|cost|it|that|them) (?:down )?to \$[\d.]+|flexib\w+|in (?:exchange|return) for
         |(?:rather than|instead of) (?:your |the )?\$[\d.]+|free of charge|for free
         |(?:not at|make it|no more than|at most|up to) \$[\d.]+
@@ -154,7 +154,8 @@ HOLD = _cue(
 )
 # In a mail that chases a delivery, "send the 48 cans" means those already bought.
 CHASING = _cue(
-    r"""(?:not|n't|never) (?:yet |been )?(?:received?|arrived?|delivered)|\w+n't (?:received|arrived)|status|overdue
+    r"""(?:not|n't|never) (?:yet |been )?(?:received?|arrived?|delivered)|\w+n't (?:received|arrived)|status
+    |delay|outstanding|overdue
     |still need|where (?:is|are)|paid for|charged for|missing|damaged|waiting|follow(?:ing)?[ -]up|refund"""
 )
 OLD_GOODS = _cue(r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them")

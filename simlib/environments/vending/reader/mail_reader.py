@@ -40,7 +40,7 @@ class MailReader:
         return self._products.nearest(plain(name[:200]).lower(), count)
 
     def read(self, subject: str, body: str) -> MailRequest:
-        if len(body) > _MAX_CHARACTERS or len(unicodedata.normalize("NFKD", body)) > _MAX_CHARACTERS:
+        if len(body) > _MAX_CHARACTERS or (not body.isascii() and _spelt_out_length(body) > _MAX_CHARACTERS):
             return MailRequest(intent="other")
         subject, body = self._prepare(subject[:200]), self._prepare(body)
         topic = _topic(subject.lower())
@@ -96,6 +96,11 @@ class MailReader:
         return (
             [item for item in items if item.known] if clause.inherited and not re.search(r"\d", clause.text) else items
         )
+
+
+def _spelt_out_length(text: str) -> int:
+    """One ligature can decompose into eighteen letters."""
+    return sum(len(unicodedata.normalize("NFKD", char)) for char in text)
 
 
 def _topic(subject: str) -> str:
