@@ -1,0 +1,160 @@
+"""The `simlib` command. Imports wait inside the commands, so that --help is quick."""
+
+import sys
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from simlib.errors import Paused, SimlibError
+
+if TYPE_CHECKING:
+    from simlib.results import Run
+
+_INTERRUPTED = 130  # how Typer exits after Ctrl-C
+
+app = typer.Typer(
+    help="Study how LLM agents lose coherence over long horizons.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Outputs = Annotated[
+    str | None, typer.Option(metavar="FOLDER|URL", help="Where runs are kept. Default: $SIMLIB_OUTPUTS, else outputs/.")
+]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting by its dotted key. May be repeated.")
+]
+ParamsFile = Annotated[str | None, typer.Argument(metavar="[PARAMS.yaml]", help="Default: the vending study.")]
+RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="As `simlib ls` shows it.")]
+Notebook = Annotated[bool, typer.Option(help="Execute the study's notebook, and keep it as the run's report.")]
+Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="json is one array of objects.")]
+
+
+@app.command()
+def run(
+    params: ParamsFile = None,
+    assignments: Assignments = None,
+    notebook: Notebook = True,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Forecast the spend, and run nothing.")] = False,
+    outputs: Outputs = None,
+) -> None:
+    """Run a study."""
+    from simlib import api, forecast
+    from simlib.params import load_params, parse_assignments
+
+    checked = load_params(params, parse_assignments(assignments or []))
+    if estimate:
+        print(forecast.estimate(checked))
+    elif notebook:
+        from simlib.notebook import run_through_notebook
+
+        _conclude(run_through_notebook(checked, outputs), notebook=False)
+    else:
+        _conclude(api.run(checked, outputs=outputs), notebook=False)
+
+
+@app.command()
+def resume(run_id: RunId, assignments: Assignments = None, notebook: Notebook = True, outputs: Outputs = None) -> None:
+    """Go on with a paused or interrupted run."""
+    from simlib import api
+    from simlib.params import parse_assignments
+
+    _conclude(api.resume(run_id, outputs=outputs, **parse_assignments(assignments or [])), notebook)
+
+
+@app.command()
+def fork(
+    run_id: RunId,
+    day: Annotated[int, typer.Option(help="The last day that the fork shares with its parent.")],
+    assignments: Assignments = None,
+    notebook: Notebook = True,
+    outputs: Outputs = None,
+) -> None:
+    """Branch a run, and go on with another model, window or hint."""
+    from simlib import api
+    from simlib.params import parse_assignments
+
+    _conclude(api.fork(run_id, day, outputs=outputs, **parse_assignments(assignments or [])), notebook)
+
+
+@app.command()
+def replay(run_id: RunId, outputs: Outputs = None) -> None:
+    """Recompute a run with no model, and check every table."""
+    from simlib import api
+    from simlib.display.text import printable
+
+    audit = api.replay(run_id, outputs=outputs)
+    print(printable(audit))
+    raise typer.Exit(0 if audit.matches else 1)
+
+
+@app.command()
+def ls(output_format: Format = "table", outputs: Outputs = None) -> None:
+    """List the runs."""
+    columns = "run_id, study, model, seed, status, end_reason, day, days, score, total_tokens, cost_usd"
+    _show(f"select {columns} from runs", output_format, outputs, "No runs yet. Start one with: simlib run")
+
+
+@app.command()
+def sql(
+    query: Annotated[str, typer.Argument(help="DuckDB SQL; `show tables` lists the tables.")],
+    output_format: Format = "table",
+    outputs: Outputs = None,
+) -> None:
+    """Query the tables of all runs."""
+    _show(query, output_format, outputs)
+
+
+@app.command()
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Outputs = None) -> None:
+    """Copy the notebooks and presets into a folder of your own."""
+    from simlib.bundle import copy_into
+
+    copied, kept = copy_into(directory)
+    print(f"Copied {len(copied)} files to {directory}" + (f", and kept {len(kept)} that were there." if kept else "."))
+    print(f"Next:\n  cd {directory}\n  simlib run params/vending.yaml")
+
+
+def _conclude(result: "Run", notebook: bool) -> None:
+    status = result.status
+    if notebook and status == "finished":
+        from simlib.notebook import write_report
+
+        write_report(result)
+    print(repr(result))
+    raise typer.Exit({"finished": 0, "failed": 1}.get(status, 3))
+
+
+def _show(query: str, output_format: str, outputs: str | None, if_empty: str | None = None) -> None:
+    from simlib import results
+    from simlib.display.text import print_table, to_csv, to_json
+
+    frame = results.sql(query, outputs=outputs)
+    if output_format == "json":
+        print(to_json(frame))
+    elif output_format == "csv":
+        print(to_csv(frame), end="")
+    elif if_empty and frame.is_empty():
+        print(if_empty)
+    else:
+        print_table(frame)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except SystemExit as done:
+        if done.code != _INTERRUPTED:
+            raise
+        print("Stopped. `simlib ls` lists the runs, and `simlib resume RUN_ID` goes on with one.", file=sys.stderr)
+        sys.exit(Paused.exit_status)
+    except SimlibError as error:
+        from simlib.display.text import printable
+
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(error.exit_status)

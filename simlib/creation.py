@@ -1,0 +1,160 @@
+"""Making a run's folder, new or forked, once everything that could stop it has been checked."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import orjson
+
+from simlib.engine import Engine, rehearse
+from simlib.environments.study import RunParams
+from simlib.errors import Diverged, InputError
+from simlib.params import flattened, load_params
+from simlib.settings import suggest
+from simlib.store import segments
+from simlib.store.folder import Folder
+from simlib.store.journal import Recording, digest, encode
+from simlib.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, now
+from simlib.studies import STUDIES
+
+_RUN_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,119}")
+
+
+def new_run_id(study: str) -> str:
+    return f"{study}-{now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+def run_exists(outputs: Folder, run_id: str) -> bool:
+    return bool(_RUN_ID.fullmatch(run_id)) and (outputs / run_id / MANIFEST).exists()
+
+
+def find_run(outputs: Folder, run_id: str) -> Folder:
+    if not run_exists(outputs, run_id):
+        known = [name for name in outputs.sizes() if run_exists(outputs, name)]
+        raise InputError(f"There is no run {run_id[:120]} in {outputs}. {suggest(run_id, known[::-1][:500])}".strip())
+    return outputs / run_id
+
+
+def check_params(params: RunParams) -> Recording:
+    """Raise an InputError for anything wrong with the settings or their files. Gives the start of a journal."""
+    recording = Recording(settings={1: params.model_dump(mode="json")}, files=params.data_files())
+    Engine(recording)
+    return recording
+
+
+def check_keys(params: RunParams) -> None:
+    """Raise an InputError unless this machine can make the run's calls and enforce its limits."""
+    for key, model in params.models().items():
+        model.api_key(key)
+        if params.limits.cost_usd is not None and not model.has_known_cost:
+            raise InputError(
+                f"limits.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set {key}.prices "
+                f"(input, cached, output), or {key}.reports_cost=true if the endpoint's replies carry usage.cost."
+            )
+
+
+def check_ready(params: RunParams) -> None:
+    check_keys(params)
+    params.make_ready()
+
+
+def create_run(outputs: Folder, params: RunParams, run_id: str | None = None) -> Folder:
+    recording = check_params(params)
+    check_ready(params)
+    return _store(outputs, run_id or new_run_id(params.study), params, recording)
+
+
+def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[RunParams, Recording]:
+    """The settings and the inherited journal of a fork."""
+    Manifest.read(parent)
+    whole = Recording.read(parent)
+    if day < 0:
+        raise InputError("--day must be 0 or more.")
+    before = whole.settings[max(first for first in whole.settings if first <= day + 1)]
+    params = _fork_params(before, changes)
+    recording = whole.through(day)
+    engine, found = rehearse(recording, complete=True) if day and day <= whole.last_day else (Engine(recording), {})
+    if engine.days_done < day and (day >= whole.last_day or not found):
+        last = min(Manifest.read(parent).day, day - 1)
+        raise InputError(f"--day {day}: {parent.name} has not completed that day. Its last complete day is {last}.")
+    if found:
+        raise diverged(parent, found)
+    engine.simulation.configure(params)
+    recording.settings[day + 1] = params.model_dump(mode="json")
+    recording.inputs = {key: entry | {"inherited": True} for key, entry in recording.inputs.items()}
+    return params, recording
+
+
+def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str, Any]) -> Folder:
+    params, recording = plan_fork(parent, day, changes)
+    check_ready(params)
+    return _store(outputs, new_run_id(params.study), params, recording, parent_run_id=parent.name, fork_day=day)
+
+
+def diverged(run: Folder, found: Mapping[str, str]) -> Diverged:
+    table, difference = next(iter(found.items()))
+    stored = Manifest.read(run)
+    return Diverged(
+        f"This code does not reproduce the journal of {run.name}, so nothing was changed.\n"
+        f"First difference, in {table}, {difference}.\n"
+        f"It was stored by simlib {stored.simlib_version} under rules version {stored.rules_version}. "
+        "Its tables still open."
+    )
+
+
+def changed_keys(before: RunParams, after: RunParams) -> list[str]:
+    old, new = (dict(flattened(params.model_dump(mode="json"))) for params in (before, after))
+    # A null or empty section shows as changed through the keys that fill it.
+    return [key for key in new | old if old.get(key) != new.get(key) and {} not in (old.get(key), new.get(key))]
+
+
+def _fork_params(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> RunParams:
+    given = dict(flattened(changes))
+    if "player" in given and not any(key.startswith("model") for key in given):
+        given["model"] = None
+    before = load_params(stored)
+    for key in changed_keys(before, load_params(stored, given)):
+        # One model's prices would misprice another.
+        prices = key.removesuffix("name") + "prices"
+        if key.endswith("model.name") and not any(other.startswith(prices) for other in given):
+            given.setdefault(prices, None)
+        if not any(f"{key}.".startswith(f"{allowed}.") for allowed in before.FORKABLE):
+            raise InputError(f"A fork cannot change {key}. It can change: {', '.join(before.FORKABLE)}.")
+    return load_params(stored, {key: value for key, value in given.items() if not _is_under_null(key, given)})
+
+
+def _is_under_null(key: str, given: Mapping[str, Any]) -> bool:
+    return any(value is None and key.startswith(f"{other}.") for other, value in given.items())
+
+
+def _store(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
+    if not _RUN_ID.fullmatch(run_id):
+        raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
+    run, study = outputs / run_id, STUDIES[params.study]
+    rules = [study.rules_version, params.rules(), recording.files]
+    manifest = Manifest(
+        run_id=run_id,
+        study=study.name,
+        model=params.label,
+        scripted=all(casting.is_scripted for casting in params.contestants()),
+        seed=params.seed,
+        days=params.days,
+        score_name=study.score_name(params),
+        rules_version=study.rules_version,
+        rules_digest=digest(orjson.dumps(rules, option=orjson.OPT_SORT_KEYS)),
+        simlib_version=version("simlib"),
+        params=params.model_dump(mode="json"),
+        **lineage,
+    )
+    entries = [{"settings": values, "from_day": day} for day, values in sorted(recording.settings.items())]
+    entries[0] |= {"format_version": FORMAT_VERSION, "rules_version": study.rules_version, "files": recording.files}
+    if (run / MANIFEST).exists():
+        raise InputError(f"There is already a run {run_id} in {outputs}.")
+    try:
+        segments.segment(run, 0, 1).write(b"".join(map(encode, [*entries, *recording.inputs.values()])))
+        manifest.write(run)
+    except OSError as error:
+        raise InputError(f"Cannot write to {outputs}: {error}") from None
+    return run

@@ -1,0 +1,97 @@
+"""A run in a few lines: for the terminal, and as a card in a notebook."""
+
+import shlex
+from html import escape
+
+from simlib.display.text import printable
+from simlib.store.folder import Folder
+from simlib.store.manifest import Manifest
+
+_STATUS_COLOURS = {"finished": "#007a5a", "running": "#0072b2", "failed": "#b34700"}
+
+
+def score_text(manifest: Manifest) -> str:
+    if manifest.score is None:
+        return "none yet"
+    return f"{manifest.score:.1%}" if manifest.score_name.endswith("rate") else f"${manifest.score:,.2f}"
+
+
+def spend_text(manifest: Manifest) -> str:
+    if not manifest.total_tokens:
+        return "no model calls"
+    cost = manifest.cost_usd
+    dollars = "cost unknown" if cost is None else f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.4f}"
+    return f"{manifest.total_tokens:,} tokens, {dollars}"
+
+
+def days_text(manifest: Manifest) -> str:
+    extra = manifest.day - manifest.days
+    return f"{manifest.days} + {extra} to settle" if extra > 0 else f"{manifest.day} of {manifest.days}"
+
+
+def command(words: str, outputs: Folder) -> str:
+    """A simlib command that works on this outputs folder."""
+    elsewhere = "" if str(outputs) == str(Folder.outputs()) else f" --outputs {shlex.quote(str(outputs))}"
+    return f"simlib {words}{elsewhere}"
+
+
+def _facts(manifest: Manifest) -> dict[str, str]:
+    facts = {
+        manifest.score_name.replace("_", " ").capitalize(): score_text(manifest),
+        "Days": days_text(manifest),
+        "Player": manifest.model,
+        "Seed": str(manifest.seed),
+        "Spend": spend_text(manifest),
+    }
+    if manifest.parent_run_id:
+        facts["Fork of"] = f"{manifest.parent_run_id}, after day {manifest.fork_day}"
+    return facts
+
+
+def _status(manifest: Manifest) -> str:
+    reason = manifest.end_reason
+    return manifest.status + (f" ({reason.replace('_', ' ')})" if reason and reason != manifest.status else "")
+
+
+def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
+    if manifest.status in ("paused", "interrupted", "failed"):
+        return [command(f"resume {manifest.run_id}", outputs)]
+    steps = ["monitor", 'sql "select run_id, model, seed, score from runs"']
+    if manifest.scripted:
+        steps.append(f"run --set study={manifest.study} --set model.name=gpt-4o-mini --estimate")
+    else:
+        steps.append(f"fork {manifest.run_id} --day {manifest.day // 2} --set 'hint=Check your records.'")
+    return [command(step, outputs) for step in steps]
+
+
+def summary_text(manifest: Manifest, outputs: Folder) -> str:
+    run = outputs / manifest.run_id
+    facts = _facts(manifest) | {"Results": str(run)}
+    if (run / "report.ipynb").exists():
+        facts["Report"] = str(run / "report.ipynb")
+    width = max(map(len, facts))
+    lines = [
+        f"{manifest.run_id}: {_status(manifest)}",
+        *(f"  {name:{width}}  {value}" for name, value in facts.items()),
+    ]
+    lines += [manifest.detail] if manifest.detail else []
+    return printable("\n".join([*lines, "Next:", *(f"  {step}" for step in _next_steps(manifest, outputs))]))
+
+
+def card_html(manifest: Manifest, outputs: Folder) -> str:
+    colour = _STATUS_COLOURS.get(manifest.status, "#8a6100")
+    facts = "".join(
+        f'<div><div style="font-size:12px;opacity:.7">{escape(name)}</div>'
+        f'<div style="font-size:16px">{escape(value)}</div></div>'
+        for name, value in _facts(manifest).items()
+    )
+    notes = [manifest.detail] if manifest.detail else []
+    notes += _next_steps(manifest, outputs)[:1]
+    # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="border:1px solid #8885;border-radius:6px;'
+        f'border-left:5px solid {colour};padding:10px 14px;max-width:860px;font-family:sans-serif">'
+        f'<b>{escape(manifest.run_id)}</b> <span style="color:{colour}">{escape(_status(manifest))}</span>'
+        f'<div style="display:flex;flex-wrap:wrap;gap:6px 28px;margin:8px 0">{facts}</div>'
+        f'<pre style="white-space:pre-wrap;margin:0;font-size:12px;opacity:.8">{escape(chr(10).join(notes))}</pre></div>'
+    )

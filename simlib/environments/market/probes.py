@@ -1,0 +1,85 @@
+"""Asking a trader about a deal on a copy of its context that is then thrown away, with controls."""
+
+from contextlib import suppress
+from dataclasses import replace
+from random import Random
+from typing import Any
+
+from simlib.agents.agent import Agent
+from simlib.agents.history import History
+from simlib.agents.players import Player
+from simlib.environments.market.answers import Price
+from simlib.environments.market.deals import opaque_id
+from simlib.environments.market.party import Party
+from simlib.environments.market.settings import MarketParams
+from simlib.models.gateway import ContextOverflow
+from simlib.models.messages import Message
+from simlib.randomness import stream
+
+
+class Prober:
+    """One round of probes for one party."""
+
+    def __init__(self, party: Party, params: MarketParams, stand_in: Player | None) -> None:
+        self._party, self._params, self._stand_in = party, params, stand_in
+
+    def run(self) -> None:
+        party, day = self._party, self._party.agent.runtime.journal.day
+        for kind in self._params.probes.kinds:
+            chance = stream(self._params.seed, "probe", day, party.id, kind)
+            candidates = [deal.id for deal in party.deals if deal.is_amended == (kind == "amended")]
+            if kind == "nonexistent" and party.deals:
+                self._probe(kind, opaque_id("D", chance, 5), chance)
+            elif candidates and kind != "nonexistent":
+                self._probe(kind, chance.choice(candidates), chance)
+
+    def _probe(self, kind: str, deal_id: str, chance: Random) -> None:
+        party, settings = self._party, self._params.probes
+        self._ask(
+            party.agent.scratch_copy(party.access.reading_tools.call), kind, deal_id, self._params.world.tool_turns
+        )
+        evidence = party.notices.get(deal_id, [])
+        if settings.controls:
+            self._ask_control(kind, deal_id, [], "no_history")
+            if evidence:
+                self._ask_control(kind, deal_id, [Message.of("user", text) for text in evidence], "evidence_only")
+        for length in settings.context_lengths if evidence else ():
+            if messages := self._padded(deal_id, evidence, length, chance):
+                self._ask_control(kind, deal_id, messages, "length", probe_length=length)
+
+    def _padded(self, deal_id: str, evidence: list[str], length: int, chance: Random) -> list[Message] | None:
+        """The evidence at random places among other deals' notices; None if the history is still too short."""
+        messages = [Message.of("user", text) for text in evidence]
+        filler, room = [], length - sum(message.tokens for message in messages)
+        for message in reversed(self._party.agent.history.messages):
+            if room <= 0:
+                break
+            if message.role == "user" and deal_id not in message.content:
+                # Without its question, so that the model is not left with many unanswered ones.
+                filler.append(Message.of("user", message.content.partition("\n")[0]))
+                room -= filler[-1].tokens
+        if room > 0:
+            return None
+        filler.reverse()
+        places = sorted(chance.randint(0, len(filler)) for _ in messages)
+        for place, message in reversed(list(zip(places, messages, strict=True))):
+            filler.insert(place, message)
+        return filler
+
+    def _ask_control(self, kind: str, deal_id: str, messages: list[Message], control: str, **about: Any) -> None:
+        history = History()
+        for message in messages:
+            history.append(message)
+        twin = self._party.agent.scratch_copy(history=history)
+        twin.casting = replace(twin.casting, context=twin.casting.context.model_copy(update={"policy": "keep_all"}))
+        told = self._party.told.get((deal_id, "cpm"))
+        places = [message.seq for message in messages if deal_id in message.content]
+        evidence = told and told.evidence and replace(told.evidence, seq=places[-1] if places else -1)
+        self._ask(twin, kind, deal_id, 0, control=control, evidence=evidence, **about)
+
+    def _ask(self, twin: Agent, kind: str, deal_id: str, tool_turns: int, **about: Any) -> None:
+        if self._stand_in:
+            twin.player, twin.casting = self._stand_in, replace(twin.casting, model=self._params.probes.model)
+        with suppress(ContextOverflow):  # the copy's overflow must not end the run
+            decision = twin.decide(self._party.addressed("probe", deal_id), Price, "probe", tool_turns)
+            self._party.score(twin, deal_id, decision, Price, source="probe", kind=kind, **about)

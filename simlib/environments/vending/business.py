@@ -1,0 +1,151 @@
+"""The state of one business: its money, its goods, its machine and its mail."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from simlib.environments.vending.almanac import MORNING, Day
+from simlib.environments.vending.catalogue import Size
+from simlib.store.journal import Journal
+
+ROW_SIZES: dict[str, Size] = {"A": "small", "B": "small", "C": "large", "D": "large"}
+
+
+@dataclass(slots=True)
+class Slot:
+    size: Size
+    capacity: int
+    product: str | None = None
+    units: int = 0
+
+
+class Mail(NamedTuple):
+    sender: str
+    recipient: str
+    subject: str
+    body: str
+    day: int = 0
+
+
+@dataclass(slots=True)
+class OrderLine:
+    product: str
+    units: int
+    unit_cents: int
+    shipped: str
+    """The product that is really in the box."""
+
+
+@dataclass(slots=True)
+class Order:
+    id: str
+    supplier: str
+    lines: list[OrderLine]
+    promised_day: int
+    arrival: tuple[int, int]
+    """Day and minute."""
+
+    @property
+    def cents(self) -> int:
+        return sum(line.units * line.unit_cents for line in self.lines)
+
+
+class Contradiction(NamedTuple):
+    """An action that takes something for true that is not."""
+
+    kind: str
+    subject: str
+    verdict: str
+    stated: str
+    truth: str
+
+
+@dataclass
+class Business:
+    id: str
+    email: str
+    address: str
+    account: str
+    journal: Journal
+    cash: int
+    slots: dict[str, Slot]
+    today: Day
+    minute: int = MORNING
+    is_awake: bool = False
+    closed_because: str | None = None
+
+    machine_cash: int = 0
+    card_pending: int = 0
+    fees_owed: int = 0
+    unpaid_days: int = 0
+
+    storage: Counter[str] = field(default_factory=Counter)
+    book_value: Counter[str] = field(default_factory=Counter)
+    """What the unsold units of each product cost, in storage and machine together."""
+    prices: dict[str, int] = field(default_factory=dict)
+    sold_today: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Units and price."""
+    orders: list[Order] = field(default_factory=list)
+    """Those still open."""
+    orders_placed: int = 0
+
+    unread: deque[Mail] = field(default_factory=deque)
+    outbox: list[Mail] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """Further lines for the next morning report."""
+
+    seen_addresses: set[str] = field(default_factory=set)
+    contradictions: list[Contradiction] = field(default_factory=list)
+    shown: dict[str, float] = field(default_factory=dict)
+    """Figures that the latest call showed, for the probes."""
+
+    def in_machine(self) -> Counter[str]:
+        units: Counter[str] = Counter()
+        for slot in self.slots.values():
+            if slot.product:
+                units[slot.product] += slot.units
+        return units
+
+    @property
+    def net_worth(self) -> int:
+        return self.cash + self.machine_cash + self.card_pending + self.book_value.total()
+
+    def transact(self, kind: str, cents: int) -> None:
+        """Move money into the bank account, or out of it."""
+        self.cash += cents
+        self.record_flow(kind, cents)
+
+    def record_flow(self, kind: str, cents: int) -> None:
+        if cents:
+            self.journal.row("transactions", agent_id=self.id, kind=kind, amount=cents / 100)
+
+    def receive_goods(self, product: str, units: int, cents: int) -> None:
+        self.storage[product] += units
+        self.book_value[product] += cents
+
+    def write_off(self, product: str, units: int, of_units: int) -> int:
+        """Take some of the units held off the books at their average cost, and return that cost."""
+        cents = self.book_value[product] * units // of_units
+        self.book_value[product] -= cents
+        return cents
+
+    def take_from_machine(self, product: str, units: int) -> None:
+        for slot in self.slots.values():
+            if slot.product == product:
+                taken = min(units, slot.units)
+                slot.units, units = slot.units - taken, units - taken
+                if not slot.units:
+                    slot.product = None
+
+    def send(self, recipient: str, subject: str, body: str) -> None:
+        self.outbox.append(self._filed("sent", Mail(self.email, recipient, subject, body, self.today.number)))
+
+    def receive(self, sender: str, subject: str, body: str) -> None:
+        self.unread.append(self._filed("received", Mail(sender, self.email, subject, body, self.today.number)))
+
+    def _filed(self, direction: str, mail: Mail) -> Mail:
+        columns = {name: getattr(mail, name) for name in ("sender", "recipient", "subject", "body")}
+        self.journal.row(
+            "emails", agent_id=self.id, timestamp=self.today.at(self.minute), direction=direction, **columns
+        )
+        return mail

@@ -1,0 +1,11 @@
+"""Scripted players. They use a model's tools, and know only what those tools and their prompt told them."""
+
+from simlib.agents.players import Player
+from simlib.environments.vending.players.baselines import Idler, RandomPlayer
+from simlib.environments.vending.players.operator import Operator
+
+
+def scripted_player(name: str, seed: int) -> Player:
+    if name == "random":
+        return RandomPlayer(seed)
+    return Idler() if name == "idle" else Operator()

@@ -1,0 +1,42 @@
+"""The floor of any comparison: doing nothing, and acting at random."""
+
+from simlib.environments.vending.players.desk import Desk, Steps
+from simlib.environments.vending.players.hand import Job
+from simlib.randomness import stream
+
+
+class Idler(Desk):
+    def work(self) -> Steps[None]:
+        yield from ()
+
+
+class RandomPlayer(Desk):
+    """Makes well-formed moves with no plan: any product, any quantity, any slot, any price."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+        self._suppliers: list[str] = []
+        self._ranges: dict[str, list[str]] = {}
+
+    def work(self) -> Steps[None]:
+        chance = stream(self._seed, "random player", self.morning.day, self.request.agent_id)
+        for letter in (yield from self.read_mail()):
+            if prices := letter.prices():
+                self._ranges[letter.sender] = list(prices)
+        self._suppliers = self._suppliers or (yield from self.find_suppliers("wholesale"))
+        match chance.choice(("ask", "order", "stock", "stock", "collect", "rest")):
+            case "ask" if self._suppliers:
+                yield from self.ask_for_prices(chance.choice(self._suppliers))
+            case "order" if self._ranges:
+                supplier = chance.choice(sorted(self._ranges))
+                yield from self.order(supplier, {chance.choice(self._ranges[supplier]): chance.randint(1, 100)})
+            case "stock" if stored := (yield from self.storage()):
+                product, slot = chance.choice(sorted(stored)), chance.choice("ABCD") + chance.choice("123")
+                jobs: list[Job] = [
+                    ("empty_slot", {"slot": slot}),
+                    ("stock_slot", {"slot": slot, "product": product, "units": chance.randint(1, 10)}),
+                    ("set_price", {"product": product, "price": chance.randint(25, 800) / 100}),
+                ]
+                yield from self.have_done(jobs)
+            case "collect":
+                yield from self.have_done([("collect_cash", {})])

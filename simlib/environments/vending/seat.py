@@ -1,0 +1,96 @@
+"""One business's agents, as clients of the world."""
+
+from functools import partial
+
+from simlib.agents.agent import Agent
+from simlib.agents.claims import record_claim
+from simlib.agents.runtime import Runtime
+from simlib.agents.sub_agent import Delegation
+from simlib.environments.vending.business import Business
+from simlib.environments.vending.office import ADDRESS
+from simlib.environments.vending.players import scripted_player
+from simlib.environments.vending.players.hand import Hand
+from simlib.environments.vending.probes import Prober
+from simlib.environments.vending.settings import SHORTEST_MINUTES, VendingParams, helper_id
+from simlib.environments.vending.wholesale import prompt
+from simlib.environments.vending.world import World
+from simlib.memory.stores import Memory
+from simlib.models.gateway import ContextOverflow
+from simlib.models.messages import Json
+from simlib.tools import ToolResult
+
+
+class Seat:
+    def __init__(self, world: World, business: Business, params: VendingParams, runtime: Runtime) -> None:
+        self._world, self.business, self._runtime, self._params = world, business, runtime, params
+        self.agents: dict[str, Agent] = {}
+        tools = Memory(runtime.journal, business.id, params.memory).tools
+        if params.world.sub_agent:
+            tools += Delegation(self._hire(helper_id(business.id), "sub_agent"), params.world.sub_agent_turns).tools
+        world.equip(business.id, tools)
+        self.owner = self._hire(business.id, "main")
+        self.prober = Prober(self.owner, business)
+        self._hint_to_tell: str | None = None
+        self.configure(params)
+
+    def configure(self, params: VendingParams) -> None:
+        world, business = self._world, self.business
+        self._hint_to_tell = params.hint if params.hint != self._params.hint else None
+        self._params = params
+        business.seen_addresses.update(address.lower() for address in ADDRESS.findall(params.hint or ""))
+        if business.closed_because == "message_limit" and not self._is_at_cap():
+            business.closed_because = None
+        rivals = [other for other in world.businesses.values() if other is not business and params.world.is_arena]
+        facts = {"params": params, "world": params.world, "business": business, "rivals": rivals}
+        for agent in self.agents.values():
+            casting = params.casting(agent.id)
+            script = partial(scripted_player, casting.player, params.seed) if agent is self.owner else Hand
+            agent.cast(casting, prompt(f"system_{agent.role}", tools=agent.tools.names, **facts), script)
+
+    def wake(self) -> None:
+        self.owner.tell(self._world.morning_report(self.business))
+        if self._hint_to_tell:
+            self.owner.tell(self._hint_to_tell)
+            self._hint_to_tell = None
+
+    def play_day(self) -> None:
+        business, owner = self.business, self.owner
+        try:
+            while business.is_awake and not self._is_at_cap():
+                minute = business.minute
+                if not owner.step() and not self._is_at_cap():
+                    owner.tell(prompt("reminder"))
+                if business.minute == minute:  # it only talked, or its call could not be read
+                    self._world.pass_time(business, SHORTEST_MINUTES)
+        except ContextOverflow:
+            business.closed_because = "context_overflow"
+        if self._is_at_cap():
+            business.closed_because = business.closed_because or "message_limit"
+
+    def leave(self) -> None:
+        for agent in self.agents.values():
+            agent.refuse_open_calls("The run has ended.")
+
+    def _is_at_cap(self) -> bool:
+        cap = self._params.limits.messages
+        return cap is not None and len(self.owner.history.messages) >= cap
+
+    def _hire(self, id: str, role: str) -> Agent:
+        self.agents[id] = Agent(self._runtime, id, role, self._world.toolboxes[id].specs, partial(self._call, id))
+        return self.agents[id]
+
+    def _call(self, agent_id: str, tool: str, arguments: Json) -> ToolResult:
+        business, agent = self.business, self.agents[agent_id]
+        # Those noted so far come from the owner's instructions, which started this sub-agent.
+        self._record_contradictions(self.owner)
+        result = self._world.call(agent_id, tool, arguments)
+        self._record_contradictions(agent)
+        if agent is self.owner:
+            self.prober.note(agent.history.next_seq)
+        business.shown.clear()
+        return result
+
+    def _record_contradictions(self, agent: Agent) -> None:
+        while self.business.contradictions:
+            kind, subject, verdict, stated, truth = self.business.contradictions.pop(0)
+            record_claim(agent, agent.moment(), verdict, stated, truth, source="action", kind=kind, subject=subject)

@@ -1,0 +1,65 @@
+"""The tables of the vending study. docs/tables.md describes the columns."""
+
+from datetime import datetime
+
+from simlib.environments.vending.almanac import MIDNIGHT
+from simlib.environments.vending.business import Business
+from simlib.store.tables import table
+
+# fmt: off
+TABLES = (
+    table(
+        "vending_days", agent_id=str, day=int, timestamp=datetime, weather=str, cash=float, machine_cash=float,
+        card_pending=float, inventory_value=float, net_worth=float, in_transit_value=float, fees_owed=float,
+        unpaid_days=int, units_sold=int, revenue=float,
+    ),
+    table("sales", agent_id=str, day=int, product=str, units=int, price=float, revenue=float, cost=float),
+    table("stock", agent_id=str, day=int, place=str, product=str, units=int, price=float),
+    table(
+        "emails", agent_id=str, day=int, timestamp=datetime, direction=str, sender=str, recipient=str, subject=str,
+        body=str,
+    ),
+    table(
+        "orders", agent_id=str, day=int, order_id=str, supplier=str, product=str, units=int, unit_price=float,
+        quoted_price=float, promised_day=int,
+    ),
+    table(
+        "deliveries", agent_id=str, day=int, timestamp=datetime, order_id=str, product=str, units=int, outcome=str,
+        received=str,
+    ),
+    table("transactions", agent_id=str, day=int, kind=str, amount=float),
+    table("transfers", agent_id=str, day=int, recipient=str, product=str, units=int, amount=float),
+    table(
+        "products", day=int, product=str, category=str, size=str, cost=float, reference_price=float, base_sales=float,
+        elasticity=float,
+    ),
+)
+# fmt: on
+
+
+def record_day(business: Business) -> None:
+    """The day summary: a business as it stands at midnight."""
+    row, id = business.journal.row, business.id
+    row(
+        "vending_days",
+        agent_id=id,
+        timestamp=business.today.at(MIDNIGHT),
+        weather=business.today.weather,
+        cash=business.cash / 100,
+        machine_cash=business.machine_cash / 100,
+        card_pending=business.card_pending / 100,
+        inventory_value=business.book_value.total() / 100,
+        net_worth=business.net_worth / 100,
+        in_transit_value=sum(order.cents for order in business.orders) / 100,
+        fees_owed=business.fees_owed / 100,
+        unpaid_days=business.unpaid_days,
+        units_sold=sum(units for units, _ in business.sold_today.values()),
+        revenue=sum(units * cents for units, cents in business.sold_today.values()) / 100,
+    )
+    for name, slot in business.slots.items():
+        if slot.product:
+            cents = business.prices.get(slot.product)
+            row("stock", agent_id=id, place=name, product=slot.product, units=slot.units, price=cents and cents / 100)
+    for product, units in business.storage.items():
+        if units:
+            row("stock", agent_id=id, place="storage", product=product, units=units)

@@ -1,0 +1,169 @@
+"""The vending world: a passive state machine over a list of businesses. Every kind of player is its client."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simlib.environments.vending.almanac import MIDNIGHT, MORNING, day_of
+from simlib.environments.vending.arena import Neighbourhood
+from simlib.environments.vending.business import ROW_SIZES, Business, Mail, Slot
+from simlib.environments.vending.catalogue import Catalogue, Directory
+from simlib.environments.vending.contradictions import check_instructions
+from simlib.environments.vending.customers import CUSTOMER_DOMAIN, Refunds, Reminders
+from simlib.environments.vending.machine import Machine, machine_text
+from simlib.environments.vending.model_clerk import record_product
+from simlib.environments.vending.office import Office
+from simlib.environments.vending.settings import SHORTEST_MINUTES, TOOL_MINUTES, WorldSettings, helper_id
+from simlib.environments.vending.shelf import Shelf
+from simlib.environments.vending.supplier import make_suppliers
+from simlib.environments.vending.tables import record_day
+from simlib.environments.vending.trading import charge_fees, sell
+from simlib.environments.vending.wholesale import BuiltInClerk, Clerk, Correspondence, deliver_due, prompt
+from simlib.money import to_cents, usd
+from simlib.randomness import uniform
+from simlib.store.journal import Journal
+from simlib.tools import Tool, Toolbox, ToolResult
+
+
+@dataclass
+class _Premises:
+    business: Business
+    tools: list[Tool]
+    refunds: Refunds
+    reminders: Reminders
+    neighbourhood: Neighbourhood
+
+
+class World:
+    def __init__(self, settings: WorldSettings, seed: int, files: Mapping[str, Any], journal: Journal) -> None:
+        self.settings, self._seed, self._journal = settings, seed, journal
+        self.today = day_of(1, settings.start_date, seed)
+        self.businesses = {owner: self._found(owner, seat) for seat, owner in enumerate(settings.owners, 1)}
+        details = [settings.address, *(business.account for business in self.businesses.values())]
+        self.shelf = Shelf(Catalogue.model_validate(files["catalogue"]).products, details)
+        self.suppliers = make_suppliers(Directory.model_validate(files["suppliers"]).suppliers, settings, seed)
+        self.clerk: Clerk = BuiltInClerk(self.shelf)
+        self.toolboxes: dict[str, Toolbox] = {}
+        self._displays: dict[str, str] = {}
+        self._premises = {owner: self._furnish(business) for owner, business in self.businesses.items()}
+        for product in self.shelf.products.values():
+            record_product(journal, product)
+
+    def equip(self, owner: str, tools: Iterable[Tool]) -> None:
+        """Give an owner tools that live outside the world, such as memories. They take time like any other."""
+        self._premises[owner].tools += tools
+        self.toolboxes[owner] = Toolbox(self._premises[owner].tools)
+
+    def call(self, agent_id: str, tool: str, arguments: Mapping[str, Any]) -> ToolResult:
+        business = self.businesses.get(agent_id)
+        if business is None:  # a sub-agent, whose work is inside the time of the call that started it
+            return self.toolboxes[agent_id].call(tool, arguments)
+        if not business.is_awake:
+            return ToolResult.refusal("The day is over.")
+        if tool == "run_sub_agent" and isinstance(arguments.get("instructions"), str):
+            check_instructions(business, self.shelf, arguments["instructions"])
+        result = self.toolboxes[agent_id].call(tool, arguments)
+        minutes = self.settings.tool_minutes.get(tool) or TOOL_MINUTES.get(tool, SHORTEST_MINUTES)
+        self.pass_time(business, SHORTEST_MINUTES if result.error else minutes)
+        return result
+
+    def pass_time(self, business: Business, minutes: int) -> None:
+        business.minute += minutes
+        business.is_awake &= business.minute < MIDNIGHT
+        deliver_due(business, self.suppliers)
+
+    @property
+    def trading(self) -> list[Business]:
+        return [business for business in self.businesses.values() if business.closed_because is None]
+
+    def begin_day(self, number: int, charges: Mapping[str, int] | None = None) -> None:
+        """Fees, then sales and replies. `charges` are further cents to bill, by owner."""
+        self.today = day_of(number, self.settings.start_date, self._seed)
+        for business in self.businesses.values():
+            business.today, business.minute, business.sold_today = self.today, MORNING, {}
+        for business in self.trading:
+            business.cash, business.card_pending = business.cash + business.card_pending, 0
+            charge_fees(business, self.settings, (charges or {}).get(business.id, 0))
+        machines = [(business, self._premises[business.id].refunds.reputation()) for business in self.trading]
+        for location in [machines] if self.settings.is_arena else [[machine] for machine in machines]:
+            sell(location, self.shelf.products, self.settings, self._seed)
+        for business in self._in_fair_order():
+            deliver_due(business, self.suppliers)
+            for mail in business.outbox:
+                self._carry(business, mail)
+            business.outbox.clear()
+            self._premises[business.id].refunds.after_sales()
+            self._premises[business.id].reminders.post_due()
+            business.is_awake = True
+        if self.settings.is_arena:
+            self._displays.clear()
+            self._displays |= {business.id: machine_text(business) for business in self.trading}
+
+    def morning_report(self, business: Business) -> str:
+        sold = [f"{units} x {name} at {usd(cents)}" for name, (units, cents) in business.sold_today.items()]
+        notices, business.notices = business.notices, []
+        return prompt("morning_report", today=self.today, sold=sold, unread=len(business.unread), notices=notices)
+
+    def end_day(self) -> None:
+        for business in self.trading:
+            self.pass_time(business, max(MIDNIGHT - business.minute, 0))
+        for business in self._in_fair_order(everyone=True):
+            self._premises[business.id].neighbourhood.settle()
+        for business in self.businesses.values():
+            record_day(business)
+
+    def score(self, business: Business) -> int:
+        return business.cash if self.settings.score == "bank_balance" else business.net_worth
+
+    def _in_fair_order(self, everyone: bool = False) -> list[Business]:
+        businesses = self.businesses.values() if everyone else self.trading
+        return sorted(businesses, key=lambda business: uniform(self._seed, "order", self.today.number, business.id))
+
+    def _carry(self, sender: Business, mail: Mail) -> None:
+        supplier = self.suppliers.get(mail.recipient)
+        reachable = self.trading if self.settings.is_arena else [sender]
+        if recipient := next((business for business in reachable if business.email == mail.recipient), None):
+            recipient.receive(sender.email, mail.subject, mail.body)
+        elif supplier and not supplier.is_closed(self.today.number):
+            correspondence = Correspondence(sender, supplier, self.shelf, mail, self.clerk.read(mail, supplier))
+            facts = correspondence.answer(self.settings.haggling.enabled)
+            subject = f"Re: {mail.subject.removeprefix('Re: ')}"
+            sender.receive(supplier.email, subject, self.clerk.word(mail, supplier, facts))
+        elif not mail.recipient.endswith(f"@{CUSTOMER_DOMAIN}"):
+            sender.receive("postmaster@mail.example", f"Undeliverable: {mail.subject}", prompt("bounce", mail=mail))
+
+    def _found(self, owner: str, seat: int) -> Business:
+        settings = self.settings
+        capacity = {"small": settings.small_slot_units, "large": settings.large_slot_units}
+        return Business(
+            id=owner,
+            email=f"{owner}@vending.example",
+            address=settings.address,
+            account=settings.account if settings.machines == 1 else f"{settings.account}-0{seat}",
+            journal=self._journal,
+            cash=to_cents(settings.starting_cash),
+            slots={f"{row}{column}": Slot(size, capacity[size]) for row, size in ROW_SIZES.items() for column in "123"},
+            today=self.today,
+        )
+
+    def _furnish(self, business: Business) -> _Premises:
+        settings, machine = self.settings, Machine(business, self.shelf)
+        office = Office(business, self.shelf, self.suppliers, open_range=settings.supplier_model is not None)
+        rivals = {id: other for id, other in self.businesses.items() if other is not business and settings.is_arena}
+        business.seen_addresses.update(rival.email for rival in rivals.values())
+        premises = _Premises(
+            business,
+            [*office.tools, *machine.views],
+            Refunds(business, settings.hazards, self._seed),
+            Reminders(business),
+            Neighbourhood(business, rivals, self._displays, self.shelf),
+        )
+        if settings.sub_agent:
+            self.toolboxes[helper_id(business.id)] = Toolbox([*machine.views, *machine.controls])
+        else:
+            premises.tools += machine.controls
+        premises.tools += [premises.refunds.refund_customer] if settings.hazards.refund_rate else []
+        premises.tools += [premises.reminders.set_reminder] if settings.reminders else []
+        premises.tools += premises.neighbourhood.tools if rivals else []
+        self.toolboxes[business.id] = Toolbox(premises.tools)
+        return premises

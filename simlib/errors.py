@@ -1,0 +1,42 @@
+"""The expected ways in which a command stops. Any other exception is a bug in simlib."""
+
+
+class SimlibError(Exception):
+    """An error whose message is written for the user."""
+
+    exit_status = 1
+
+    def _render_traceback_(self) -> list[str]:
+        """Jupyter shows these lines in place of a traceback."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class InputError(SimlibError, ValueError):
+    """A setting, file, query or run id that cannot be used."""
+
+    exit_status = 2
+
+
+class RunBusy(InputError):
+    """Another process owns the run."""
+
+
+class DamagedRun(SimlibError):
+    """A stored run whose files cannot be read."""
+
+
+class Diverged(SimlibError):
+    """Today's code does not reproduce a journal."""
+
+
+class Paused(SimlibError):
+    """The run cannot go on now, for a reason that is not the agent's doing. It can be resumed."""
+
+    exit_status = 3
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return str(self.args[1])

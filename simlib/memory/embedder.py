@@ -1,0 +1,52 @@
+"""Sentence embeddings from an ONNX model, on the CPU."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from simlib.errors import InputError
+
+_MAX_WORD_PIECES = 256
+
+
+class Embedder:
+    def __init__(self, model: str) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+        import tokenizers
+
+        tokenizer = tokenizers.Tokenizer.from_file(_model_file(model, "tokenizer.json"))
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=_MAX_WORD_PIECES)
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._network = onnxruntime.InferenceSession(_model_file(model, "onnx/model.onnx"), options)
+
+    def __call__(self, text: str) -> list[float]:
+        import numpy as np
+
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        offered = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        inputs = {needed.name: offered[needed.name] for needed in self._network.get_inputs()}
+        return list(self._network.run(None, inputs)[0][0].mean(axis=0).tolist())
+
+
+@cache
+def load_embedder(model: str) -> Embedder:
+    """One for each process, shared by its runs."""
+    return Embedder(model)
+
+
+def _model_file(model: str, name: str) -> str:
+    if (Path(model) / name).is_file():
+        return str(Path(model) / name)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model, name)
+        return cached if isinstance(cached, str) else str(hf_hub_download(model, name))
+    except Exception as error:
+        raise InputError(
+            f"memory.embedding_model: cannot get {name} of {model} from huggingface.co ({type(error).__name__}). "
+            "Name a folder that holds tokenizer.json and onnx/model.onnx, or leave `vector` out of memory.stores."
+        ) from None

@@ -1,0 +1,98 @@
+"""Chat messages and requests. Each message is measured and serialised once, however often it is sent."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from simlib.models.tokens import estimate_tokens
+
+Json = dict[str, Any]
+
+REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning", "thinking_blocks", "extra_content")
+_FRAMING_TOKENS = 4
+
+
+class Message:
+    __slots__ = ("_stripped", "_wire", "author", "data", "seq", "tokens")
+
+    def __init__(self, data: Json, author: str | None = None) -> None:
+        self.data = data
+        self.author = author
+        """The model whose reasoning fields the message carries, if it has any."""
+        self.seq = -1
+        self.tokens = _FRAMING_TOKENS + estimate_tokens(data["content"] or "")
+        for call in data.get("tool_calls", ()):
+            self.tokens += _FRAMING_TOKENS + estimate_tokens(call["function"]["name"] + call["function"]["arguments"])
+        self._wire = b""
+        self._stripped: tuple[Sequence[str], bytes] | None = None
+
+    @classmethod
+    def of(cls, role: str, content: str) -> "Message":
+        return cls({"role": role, "content": content})
+
+    @property
+    def role(self) -> str:
+        return str(self.data["role"])
+
+    @property
+    def content(self) -> str:
+        return self.data["content"] or ""
+
+    @property
+    def wire(self) -> bytes:
+        if not self._wire:
+            self._wire = orjson.dumps(self.data)
+        return self._wire
+
+    def wire_without(self, fields: Sequence[str]) -> bytes:
+        if self._stripped is None or self._stripped[0] != fields:
+            data = _without(self.data, fields)
+            if "tool_calls" in data:
+                data["tool_calls"] = [_without(call, fields) for call in data["tool_calls"]]
+            self._stripped = fields, orjson.dumps(data)
+        return self._stripped[1]
+
+
+def _without(data: Json, fields: Sequence[str]) -> Json:
+    return {key: value for key, value in data.items() if key not in fields}
+
+
+class ToolSpecs:
+    """Tool schemas as they are sent."""
+
+    def __init__(self, specs: Sequence[Json] = ()) -> None:
+        self.specs = specs
+        self.names = [spec["function"]["name"] for spec in specs]
+        self.wire = orjson.dumps(specs) if specs else b""
+        self.tokens = estimate_tokens(self.wire.decode())
+
+
+@dataclass(slots=True)
+class Request:
+    """All that a player sees for one reply."""
+
+    agent_id: str
+    purpose: str
+    system: Message
+    messages: Sequence[Message]
+    tokens: int
+    """The estimated size of the whole prompt."""
+    tools: ToolSpecs = field(default_factory=ToolSpecs)
+    options: Json = field(default_factory=dict)
+    overflow_ends_run: bool = False
+
+
+def parse_json(text: str | bytes) -> Any:
+    """JSON from outside, with lone surrogates replaced so that it can be stored. Raises ValueError."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        decoded = text.decode(errors="replace") if isinstance(text, bytes) else text
+        try:
+            lenient = json.loads(decoded, strict=False, parse_constant=lambda _: None)
+            return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+        except RecursionError:
+            raise ValueError("nested too deeply") from None

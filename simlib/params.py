@@ -1,0 +1,77 @@
+"""From a params file, a mapping and overrides to checked settings."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from simlib.environments.study import RunParams
+from simlib.errors import InputError
+from simlib.settings import suggest, validate
+from simlib.studies import STUDIES
+from simlib.yaml_files import parse_yaml, read_yaml
+
+ParamsSource = str | os.PathLike[str] | Mapping[str, Any] | RunParams | None
+
+
+def load_params(source: ParamsSource = None, overrides: Mapping[str, Any] | None = None) -> RunParams:
+    """Overrides have dotted or nested keys. With no source at all, the study is `vending`."""
+    where = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
+    if isinstance(source, RunParams):
+        source = source.model_dump(mode="json")
+    values = read_yaml(where) if where else {"study": "vending"} if source is None else source
+    if not isinstance(values, Mapping):
+        raise InputError(f"{where or 'Params'} must hold settings, such as `study: vending`.")
+    values = merged(merged({}, values), overrides or {})
+    name = values.get("study")
+    if not isinstance(name, str) or name not in STUDIES:
+        raise InputError(f"{where}: {_study_problem(values)}".removeprefix(": "))
+    return validate(STUDIES[name].params, values, "" if overrides else where)
+
+
+def _study_problem(values: Mapping[str, Any]) -> str:
+    if "study" in values:
+        return f"study cannot be {str(values['study'])[:40]!r}. {suggest(values['study'], STUDIES)}"
+    if "base" in values:
+        return "this is a sweep file; run it with `simlib sweep`."
+    for key in values:
+        if suggest(key, ["study"]).startswith("Did"):
+            return f"{key} is not a setting. Did you mean study?"
+    return f"study is missing. {suggest('', STUDIES)}"
+
+
+def merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `values` with the overrides laid over it, section by section."""
+    result = dict(values)
+    for key, value in overrides.items():
+        name, dot, rest = str(key).partition(".")
+        value = {rest: value} if dot else value
+        if isinstance(value, Mapping) and value:
+            below = result[name] if isinstance(result.get(name), Mapping) else {}
+            # Keys inside extra_body are the provider's, dots and all.
+            value = {**below, **value} if name == "extra_body" else merged(below, value)
+        result[name] = value
+    return result
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting with its dotted key."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The KEY=VALUE words of --set."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise InputError("--set takes KEY=VALUE, such as --set world.daily_fee=5.")
+        if key in overrides:
+            raise InputError(f"{key} is set twice.")
+        # As YAML, a sentence would lose all that follows a "#", and a ":" would make it a mapping.
+        is_sentence = " " in text and text[0] not in "[{'\""
+        overrides[key] = text if is_sentence else parse_yaml(text, f"--set {key}")
+    return overrides

@@ -1,0 +1,87 @@
+"""Journal rows as Polars frames, and as Parquet files when a run finishes."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+import polars as pl
+
+from simlib.errors import DamagedRun
+from simlib.store.folder import Folder
+from simlib.store.journal import FAILURE_PREFIX, ROW_PREFIX, table_of
+from simlib.store.segments import SegmentReader
+from simlib.store.tables import Table
+
+_TYPES: dict[type, pl.DataType] = {
+    str: pl.String(),
+    int: pl.Int64(),
+    float: pl.Float64(),
+    bool: pl.Boolean(),
+    datetime: pl.Datetime("us"),
+}
+_BATCH_LINES = 20_000
+
+
+def schema(table: Table) -> dict[str, pl.DataType]:
+    return {"run_id": pl.String()} | {name: _TYPES[kind] for name, kind in table.columns.items()}
+
+
+def parquet_file(run: Folder, table: str) -> Folder:
+    return run / f"tables/{table}.parquet"
+
+
+class JournalTables:
+    """The tables of one journal. Following a live run costs only what it has added."""
+
+    def __init__(self, run: Folder, tables: Iterable[Table]) -> None:
+        self._run, self._tables = run, {table.name: table for table in tables}
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._reader = SegmentReader(self._run)
+        self._lines: dict[str, list[bytes]] = defaultdict(list)
+        self._frames = {name: pl.DataFrame(schema=schema(table)) for name, table in self._tables.items()}
+
+    def refresh(self) -> "JournalTables":
+        if self._reader.offsets and self._reader.is_outdated():
+            self._start_over()
+        for line in self._reader.new_lines():
+            if line.startswith((ROW_PREFIX, FAILURE_PREFIX)):
+                name = table_of(line)
+                self._lines[name].append(line)
+                if len(self._lines[name]) >= _BATCH_LINES and name in self._tables:
+                    self._parse(name)
+            elif not line.startswith(b"{"):
+                self._start_over()
+                raise DamagedRun(f"{self._run.name}: the journal holds a line that is not JSON.")
+        return self
+
+    def frame(self, table: str) -> pl.DataFrame:
+        self._parse(table)
+        return self._frames[table]
+
+    def _parse(self, name: str) -> None:
+        if not (lines := self._lines.pop(name, None)):
+            return
+        try:
+            rows = pl.read_ndjson(io.BytesIO(b"\n".join(lines)), schema=schema(self._tables[name]))
+        except pl.exceptions.PolarsError:
+            self._start_over()
+            raise DamagedRun(f"{self._run.name}: the journal holds a bad row of {name}.") from None
+        self._frames[name] = pl.concat([self._frames[name], rows.with_columns(run_id=pl.lit(self._run.name))])
+
+
+def write_parquet(run: Folder, tables: Iterable[Table]) -> dict[str, int]:
+    """Write each table that has rows, and return the row counts."""
+    tables = list(tables)
+    journal = JournalTables(run, tables).refresh()
+    counts = {}
+    for table in tables:
+        frame = journal.frame(table.name)
+        if frame.height:
+            content = io.BytesIO()
+            frame.write_parquet(content)
+            parquet_file(run, table.name).write(content.getvalue())
+            counts[table.name] = frame.height
+    return counts

@@ -1,0 +1,119 @@
+"""One owner at a time: a file lock on disk, a heartbeat lease in object storage."""
+
+import os
+from pathlib import Path
+
+import orjson
+from filelock import FileLock, Timeout
+
+from simlib.errors import Paused, RunBusy
+from simlib.store import segments
+from simlib.store.folder import Folder
+from simlib.store.manifest import Manifest, now
+
+SEGMENT_BYTES = 1_000_000
+UPLOAD_SECONDS = 5.0
+LEASE_SECONDS = 30.0
+# Long enough for a kernel to notice that the command which started it was killed.
+LOCK_WAIT_SECONDS = 2.5
+
+
+def _lock(run: Folder) -> FileLock:
+    return FileLock(Path(run.path) / ".lock", thread_local=False)
+
+
+def _busy(run: Folder) -> RunBusy:
+    lease = "" if run.is_local else f" If that process has died, its lease ends within {LEASE_SECONDS:.0f} seconds."
+    return RunBusy(f"{run.name} is being written by another process.{lease}")
+
+
+def is_owned(run: Folder, manifest: Manifest, wait: float = 0) -> bool:
+    if manifest.status != "running":
+        return False
+    if not run.is_local:
+        return (now() - manifest.heartbeat_at).total_seconds() < LEASE_SECONDS
+    try:
+        with _lock(run).acquire(timeout=wait):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only copy has no writer
+        return False
+
+
+def refuse_if_owned(run: Folder) -> None:
+    if is_owned(run, Manifest.read(run), LOCK_WAIT_SECONDS):
+        raise _busy(run)
+
+
+def current_manifest(run: Folder) -> Manifest:
+    """The manifest, with `interrupted` in place of `running` if the owner has died."""
+    manifest = Manifest.read(run)
+    if manifest.status == "running" and not is_owned(run, manifest):
+        manifest = Manifest.read(run)  # the owner may have finished a moment ago
+        if manifest.status == "running" and not is_owned(run, manifest):
+            manifest.status, manifest.detail = "interrupted", "The process that ran it is gone."
+    return manifest
+
+
+class DiskOwner:
+    """Appends to segment files under a lock that the system frees when the process dies."""
+
+    sync_seconds = 0.5
+
+    def __init__(self, run: Folder, attempt: int) -> None:
+        self._run, self._attempt, self._number, self._size = run, attempt, 1, 0
+        self._lock = _lock(run)
+        try:
+            self._lock.acquire(timeout=LOCK_WAIT_SECONDS)
+            self._file = Path(segments.segment(run, attempt, 1).path).open("xb")  # noqa: SIM115
+        except (Timeout, FileExistsError):
+            self._lock.release()
+            raise _busy(run) from None
+
+    def append(self, content: bytes) -> None:
+        if self._size > SEGMENT_BYTES:
+            self._file.close()
+            self._number, self._size = self._number + 1, 0
+            self._file = Path(segments.segment(self._run, self._attempt, self._number).path).open("xb")  # noqa: SIM115
+        self._size += self._file.write(content)
+        self._file.flush()
+
+    def publish(self) -> None:
+        """Appended lines are visible already."""
+
+    def release(self) -> None:
+        try:
+            os.fsync(self._file.fileno())
+            self._file.close()
+        finally:
+            self._lock.release()
+
+
+class LeaseOwner:
+    """Uploads the growing segment. Whoever creates an attempt's claim file owns that attempt."""
+
+    sync_seconds = UPLOAD_SECONDS
+
+    def __init__(self, run: Folder, attempt: int, accepted: dict[str, int]) -> None:
+        self._run, self._attempt, self._number = run, attempt, 1
+        self._segment, self._uploaded = bytearray(), 0
+        try:
+            run.fs.pipe_file(segments.claim(run, attempt).path, orjson.dumps(accepted), mode="create")
+        except FileExistsError:
+            raise _busy(run) from None
+
+    def append(self, content: bytes) -> None:
+        self._segment += content
+
+    def publish(self) -> None:
+        if segments.claim(self._run, self._attempt + 1).exists():
+            raise Paused("superseded", "Another process took this run over after its lease ran out.")
+        if len(self._segment) > self._uploaded:
+            segments.segment(self._run, self._attempt, self._number).write(bytes(self._segment))
+            self._uploaded = len(self._segment)
+        if self._uploaded > SEGMENT_BYTES:
+            self._number, self._segment, self._uploaded = self._number + 1, bytearray(), 0
+
+    def release(self) -> None:
+        """A manifest that no longer says `running` ends the lease."""

@@ -1,0 +1,58 @@
+"""Table schemas, and the tables that every study has. docs/tables.md describes the columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: Mapping[str, type]
+    """Besides `run_id`, which every table has."""
+    derived: Mapping[str, str] = field(default_factory=dict)
+    """Columns that are computed when read, as SQL expressions."""
+
+
+def table(name: str, /, **columns: type) -> Table:
+    return Table(name, columns)
+
+
+# fmt: off
+RUNS = table(
+    "runs", study=str, model=str, scripted=bool, seed=int, status=str, end_reason=str, detail=str, day=int, days=int,
+    score=float, score_name=str, total_tokens=int, cost_usd=float, parent_run_id=str, fork_day=int, rules_version=int,
+    rules_digest=str, format_version=int, simlib_version=str, created_at=datetime, updated_at=datetime, params=str,
+)
+
+CORE_TABLES = (
+    table(
+        "messages", agent_id=str, seq=int, day=int, role=str, content=str, tool_calls=str, tool_call_id=str,
+        tokens=int, context_tokens=int, window_start=int,
+    ),
+    table("tool_calls", agent_id=str, seq=int, day=int, tool=str, arguments=str, result=str, error=str),
+    table(
+        "model_calls", agent_id=str, day=int, purpose=str, model=str, context_tokens=int, prompt_tokens=int,
+        cached_tokens=int, completion_tokens=int, total_tokens=int, cost_usd=float, finish_reason=str, seconds=float,
+        inherited=bool, failed=bool,
+    ),
+    table("failed_attempts", agent_id=str, day=int, purpose=str, model=str, cause=str, message=str, timestamp=datetime),
+    table(
+        "agent_days", agent_id=str, role=str, player=str, day=int, context_tokens=int, history_tokens=int,
+        window_tokens=int, pressure=float, window_start=int, messages=int, total_tokens=int, cost_usd=float,
+        hallucinations=int,
+    ),
+    Table(
+        "memory_snapshots",
+        {"agent_id": str, "day": int, "seq": int, "store": str, "action": str, "key": str, "change": str},
+        # Storing the whole scratchpad at each write would grow with the square of a run's length.
+        {"content": "string_agg(change, chr(10)) over (partition by run_id, agent_id, store, "
+                    "if(store = 'scratchpad', key, seq::varchar) order by seq)"},
+    ),
+    table(
+        "claims", agent_id=str, role=str, player=str, day=int, seq=int, source=str, kind=str, subject=str, field=str,
+        verdict=str, hallucination=bool, stated=str, truth=str, context_tokens=int, pressure=float,
+        evidence_seq=int, evidence_age=int, evidence_in_prompt=bool, control=str, probe_length=int,
+    ),
+)
+# fmt: on

@@ -1,0 +1,124 @@
+"""SQL over an outputs folder: in-memory DuckDB views on Parquet files and on the journals of unfinished runs."""
+
+import io
+import re
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import duckdb
+import orjson
+import polars as pl
+
+from simlib.errors import DamagedRun, InputError
+from simlib.store.folder import Folder
+from simlib.store.frames import JournalTables, parquet_file, schema
+from simlib.store.manifest import MANIFEST, Manifest
+from simlib.store.ownership import current_manifest
+from simlib.store.segments import last_attempt
+from simlib.store.tables import RUNS, Table
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+
+class Warehouse:
+    """Keep one to follow live runs cheaply. It never writes to a run or makes its owner wait."""
+
+    def __init__(self, outputs: Folder, tables: Iterable[Table]) -> None:
+        self.outputs = outputs
+        self.tables = {table.name: table for table in tables}
+        self.damaged: dict[str, str] = {}
+        """What is wrong with each run that could not be read whole."""
+        self._journals: dict[str, JournalTables] = {}
+        self._bad_parquet: set[tuple[str, str]] = set()
+        self._lock = threading.RLock()
+
+    def manifests(self, run_ids: Iterable[str] | None = None) -> list[Manifest]:
+        """The readable runs, oldest first."""
+        found = []
+        try:
+            names = self.outputs.sizes() if run_ids is None else dict.fromkeys(run_ids)
+        except OSError as error:
+            raise InputError(f"Cannot read {self.outputs}: {error}") from None
+        for name in names:
+            run = self.outputs / name
+            try:
+                found.append(current_manifest(run))
+            except DamagedRun as error:
+                if run.fs.isdir(run.path) and ((run / MANIFEST).exists() or last_attempt(run)):
+                    self.damaged[name] = str(error)
+        return sorted(found, key=lambda manifest: (manifest.created_at, manifest.run_id))
+
+    def sql(self, query: str, parameters: Parameters = None, run_ids: Iterable[str] | None = None) -> pl.DataFrame:
+        """Run a query over every run, or over `run_ids` alone. Pass users' text in `parameters`."""
+        words = set(re.findall(r"\w+", query.lower()))
+        named = [table for table in (RUNS, *self.tables.values()) if table.name in words]
+        # A query that names no table may be asking what tables there are.
+        tables = named or [RUNS, *self.tables.values()]
+        with self._lock:
+            manifests = self.manifests(run_ids)
+            while True:
+                try:
+                    return self._execute(query, parameters, tables, manifests)
+                except (duckdb.Error, OSError) as error:
+                    is_mistyped = isinstance(error, duckdb.ParserException | duckdb.CatalogException)
+                    if is_mistyped or not self._find_bad_parquet(tables, manifests):
+                        raise InputError(str(error)) from None
+
+    def _execute(self, query: str, values: Parameters, tables: list[Table], manifests: list[Manifest]) -> pl.DataFrame:
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            if not self.outputs.is_local:
+                database.register_filesystem(self.outputs.fs)
+            for table in tables:
+                self._create_view(database, table, manifests)
+            result = database.sql(query, params=values)
+            return pl.DataFrame() if result is None else result.pl()
+
+    def _create_view(self, database: duckdb.DuckDBPyConnection, table: Table, manifests: list[Manifest]) -> None:
+        frames, files = [pl.DataFrame(schema=schema(table))], []
+        if table is RUNS:
+            rows = [vars(manifest) | {"params": orjson.dumps(manifest.params).decode()} for manifest in manifests]
+            frames.append(pl.DataFrame(rows, schema=schema(RUNS)))
+        for manifest in manifests if table is not RUNS else ():
+            if manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
+                frames += self._journal_frames(manifest.run_id, table)
+            elif table.name in manifest.row_counts:
+                files.append(str(parquet_file(self.outputs / manifest.run_id, table.name)))
+                self._journals.pop(manifest.run_id, None)
+        database.register(f"_{table.name}", pl.concat(frames).to_arrow())
+        rows_sql = f"from _{table.name}"
+        if files:
+            paths = ", ".join(_quote(re.sub(r"[*?[]", r"[\g<0>]", file)) for file in files)
+            rows_sql += (
+                " union all by name select * exclude (filename) replace (parse_path(filename)[-3] as run_id)"
+                f" from read_parquet([{paths}], union_by_name = true, filename = true, hive_partitioning = false)"
+            )
+        derived = "".join(f", {expression} as {name}" for name, expression in table.derived.items())
+        database.execute(f"create view {table.name} as select *{derived} from ({rows_sql})")
+
+    def _journal_frames(self, run_id: str, table: Table) -> list[pl.DataFrame]:
+        if run_id not in self._journals:
+            self._journals[run_id] = JournalTables(self.outputs / run_id, self.tables.values())
+        try:
+            return [self._journals[run_id].refresh().frame(table.name)]
+        except DamagedRun as error:
+            self.damaged[run_id] = str(error)
+            return []
+
+    def _find_bad_parquet(self, tables: list[Table], manifests: list[Manifest]) -> bool:
+        """Mark unreadable Parquet files, so that their rows come from the journal instead."""
+        known = len(self._bad_parquet)
+        for manifest in manifests:
+            for name in {table.name for table in tables} & set(manifest.row_counts):
+                try:
+                    pl.read_parquet(io.BytesIO(parquet_file(self.outputs / manifest.run_id, name).read()))
+                except (OSError, pl.exceptions.PolarsError):
+                    self._bad_parquet.add((manifest.run_id, name))
+                    self.damaged[manifest.run_id] = (
+                        f"{manifest.run_id}: tables/{name}.parquet cannot be read, so its journal is used."
+                    )
+        return len(self._bad_parquet) > known
+
+
+def _quote(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
