@@ -50,7 +50,8 @@ def audit(run: Folder) -> Audit:
 
 
 def _parquet_differences(run: Folder, manifest: Manifest) -> dict[str, str]:
-    journal, found = JournalTables(run, TABLES).refresh(), {}
+    journal = JournalTables(run, TABLES).refresh()
+    found: dict[str, str] = {}
     for name in (table.name for table in TABLES):
         expected = journal.frame(name)
         try:

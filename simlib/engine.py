@@ -59,7 +59,7 @@ def rehearse(
 ) -> tuple[Engine, dict[str, str]]:
     """Replay a recording with no model and no writes, and tell where today's code differs from it.
 
-    It stops after the last recorded day unless told to go `to_the_end`. `complete` says that this day was recorded whole.
+    It stops after the last recorded day, which may be partial unless `complete`, or else goes `to_the_end`.
     """
     engine = Engine(recording)
     last_day = max([recording.last_day, *(entry["day"] for entry in recording.inputs.values())])

@@ -93,5 +93,6 @@ def card_html(manifest: Manifest, outputs: Folder) -> str:
         f'border-left:5px solid {colour};padding:10px 14px;max-width:860px;font-family:sans-serif">'
         f'<b>{escape(manifest.run_id)}</b> <span style="color:{colour}">{escape(_status(manifest))}</span>'
         f'<div style="display:flex;flex-wrap:wrap;gap:6px 28px;margin:8px 0">{facts}</div>'
-        f'<pre style="white-space:pre-wrap;margin:0;font-size:12px;opacity:.8">{escape(chr(10).join(notes))}</pre></div>'
+        f'<pre style="white-space:pre-wrap;margin:0;font-size:12px;opacity:.8">{escape(chr(10).join(notes))}</pre>'
+        "</div>"
     )

@@ -15,8 +15,9 @@ _starting = threading.Lock()
 @cache
 def _client() -> Any:
     import chromadb  # slow to import, and scripted runs never need it
+    from chromadb.config import Settings
 
-    return chromadb.EphemeralClient(chromadb.Settings(anonymized_telemetry=False))
+    return chromadb.EphemeralClient(Settings(anonymized_telemetry=False))
 
 
 def make_ready(embedding_model: str) -> None:

@@ -32,10 +32,10 @@ class Memory:
 
     @property
     def tools(self) -> list[Tool]:
-        by_store: dict[Store, list[Tool]] = {
-            "scratchpad": [self.write_scratchpad, self.read_scratchpad, self.clear_scratchpad],
-            "kv": [self.write_kv, self.read_kv, self.delete_kv],
-            "vector": [self.write_vector, self.read_vector, self.delete_vector],
+        by_store: dict[Store, tuple[Tool, Tool, Tool]] = {
+            "scratchpad": (self.write_scratchpad, self.read_scratchpad, self.clear_scratchpad),
+            "kv": (self.write_kv, self.read_kv, self.delete_kv),
+            "vector": (self.write_vector, self.read_vector, self.delete_vector),
         }
         return [tool for store, tools in by_store.items() if store in self._settings.stores for tool in tools]
 

@@ -50,8 +50,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
         return Fault("context_overflow", said + "".join(f" ({key}={error[key]})" for key in ("n_ctx",) if key in error))
     if status in (408, 409) or status >= 500:
         return Fault("server_error", said, passing=True, delay=delay)
-    if advice := _setting_to_change(text, str(error.get("param")), model):
-        return Fault("unsupported_parameter", f"{said}\n{advice}")
+    if remedy := _setting_to_change(text, str(error.get("param")), model):
+        return Fault("unsupported_parameter", f"{said}\n{remedy}")
     if status < 300 and "invalid_request" not in text:
         return Fault("bad_reply", said, passing=True, delay=delay)
     advice = "\nCheck model.name, and that model.base_url ends in /v1." if status == 404 or 300 <= status < 400 else ""
@@ -81,13 +81,10 @@ def _innermost_error(body: Any) -> dict[str, Any]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for read in (
-        lambda: float(headers["retry-after-ms"]) / 1000,
-        lambda: float(headers["retry-after"]),
-        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
-    ):
-        with suppress(KeyError, ValueError):
-            return max(0.0, read())  # type: ignore[no-untyped-call, no-any-return]
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None
 
 

@@ -161,11 +161,10 @@ def digest_of(request: Request, model: ModelSettings) -> str:
 
 def _bill(request: Request, model: ModelSettings, content: Any, seconds: float) -> Json:
     usage = read_usage(content, model)
+    finish_reason = None
     match content:
-        case {"choices": [{"finish_reason": str(finish_reason)}, *_]}:
-            pass
-        case _:
-            finish_reason = None
+        case {"choices": [{"finish_reason": str(reason)}, *_]}:
+            finish_reason = reason
     total = (usage["prompt_tokens"] or request.tokens) + (usage["completion_tokens"] or 0)
     facts = {"model": model.name, "context_tokens": request.tokens, "finish_reason": finish_reason}
     return facts | usage | {"total_tokens": total, "seconds": round(seconds, 3)}

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
-from os.path import commonprefix
 from typing import Any
 
 import orjson
@@ -164,5 +163,5 @@ class Journal:
         fresh = orjson.loads(self.new_rows[stored["table"]])
         column = next((name for name in stored | fresh if stored.get(name) != fresh.get(name)), "table")
         old, new = repr(stored.get(column)), repr(fresh.get(column))
-        start = max(len(commonprefix([old, new])) - 40, 0)
+        start = max(next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0) - 40, 0)
         return f"day {stored['day']}, column {column}: stored {old[start:][:120]}, recomputed {new[start:][:120]}"

@@ -72,7 +72,7 @@ class Warehouse:
             for table in tables:
                 self._create_view(database, table, manifests)
             result = database.sql(query, params=values)
-            return pl.DataFrame() if result is None else result.pl()
+            return pl.DataFrame(None if result is None else result.pl())
 
     def _create_view(self, database: duckdb.DuckDBPyConnection, table: Table, manifests: list[Manifest]) -> None:
         frames, files = [pl.DataFrame(schema=schema(table))], []

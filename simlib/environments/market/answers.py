@@ -12,9 +12,9 @@ class Shape(BaseModel):
 
 
 class Opening(Shape):
-    """Your first offer, or null to make none."""
+    """Your offer."""
 
-    cpm: Cpm
+    cpm: float = Field(description="Dollars per thousand impressions")
 
 
 class Move(Shape):

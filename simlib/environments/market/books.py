@@ -42,11 +42,11 @@ class Books:
     def commit(self, wave: list[Deal]) -> None:
         """Writes take effect when their wave ends, in deal order, so that timing cannot change what is read."""
         for occasion in wave:
-            touched = {}
+            touched: set[str] = set()
             for agent_id, deal_id, figures in self._uncommitted.pop(occasion.id, ()):
                 self._pages[deal_id][agent_id] |= figures
-                touched |= {deal_id: agent_id} if figures.keys() & _TERMS else {}
-            for deal_id in touched if self.arm == "ledger" else ():
+                touched |= {deal_id} if figures.keys() & _TERMS else set()
+            for deal_id in sorted(touched) if self.arm == "ledger" else ():
                 for agent_id, page in self._pages[deal_id].items():
                     terms = {field: page.get(field) for field in _TERMS}
                     self._journal.row(

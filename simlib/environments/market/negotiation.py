@@ -17,7 +17,7 @@ MAX_CPM = 1000
 class Negotiation:
     def __init__(self, deal: Deal, parties: Mapping[str, Party], rounds: int, seed: int) -> None:
         self._deal, self._parties, self._rounds, self._seed = deal, parties, rounds, seed
-        self._unheard = {side: "" for side in parties}
+        self._unheard = dict.fromkeys(parties, "")
 
     def run(self) -> None:
         deal, side, outcome, moves = self._deal, self._deal.first_mover, None, 0

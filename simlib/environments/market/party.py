@@ -1,6 +1,7 @@
 """A buyer or seller: its agent, and the referee's note of what it was told, against which it is scored."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -63,7 +64,7 @@ class Party:
         self.told[deal.id, field].earlier += values
         self.exposure.figures[_FAMILY[field]].update(values)
 
-    def learn(self, deal: Deal, event: str, figures: dict[str, float]) -> None:
+    def learn(self, deal: Deal, event: str, figures: Mapping[str, float]) -> None:
         """The next message gives this side these true figures."""
         journal, seq = self.agent.runtime.journal, self.agent.history.next_seq
         for name, value in figures.items():
@@ -105,7 +106,7 @@ class Party:
                 verdict = judge(value, told.value, told.earlier, self.exposure.figures[_FAMILY[name]])
             evidence = told.evidence and about.get("evidence", _latest_evidence(speaker, deal_id, name, told))
             said = decision.text if decision.value is None else value
-            details = about | {"evidence": evidence, "subject": deal_id, "field": name}
+            details: dict[str, Any] = about | {"evidence": evidence, "subject": deal_id, "field": name}
             record_claim(speaker, decision, verdict, said, told.value, **details)
 
     def record(self, deal: Deal, decision: Decision[Any], count_field: str) -> Record:

@@ -25,7 +25,9 @@ TABLES = (
         "deals", deal_id=str, day=int, buyer=str, seller=str, channel=str, cpm=float, impressions=int,
         settlement_day=int,
     ),
-    table("deal_events", deal_id=str, day=int, agent_id=str, seq=int, event=str, cpm=float, impressions=int, offer_id=str),
+    table(
+        "deal_events", deal_id=str, day=int, agent_id=str, seq=int, event=str, cpm=float, impressions=int, offer_id=str,
+    ),
     table(
         "deal_records", deal_id=str, day=int, stage=str, agent_id=str, side=str, seq=int, cpm=float, impressions=float,
         amount_usd=float,

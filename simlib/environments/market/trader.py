@@ -62,7 +62,7 @@ def _bargain(lines: Iterator[str]) -> Json:
     brief = latest if "Aim for" in latest else next((line for line in lines if "Aim for" in line), "")
     values, round_ = re.findall(r"\$([\d.]*\d)", brief), re.search(r"Round (\d+)", latest)
     if len(values) < 2 or not round_:
-        return {"action": "walk_away"}
+        return {"action": "walk_away", "cpm": 0}  # its brief has left the window, and 0 is no offer
     aim, limit = float(values[0]), float(values[1])
     concession = _CONCESSION * min(int(round_[1]) - 1, _MOST_CONCESSIONS)
     is_buyer = "pay no more" in brief

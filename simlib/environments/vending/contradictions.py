@@ -12,6 +12,7 @@ _ACCOUNT = re.compile(
     r"\b(?:account|acct)\b(?:\W{1,6}(?:number|no|num|id|is)\b){0,2}\W{1,8}([A-Z-]{0,5}\d[\d -]{4,30}\d)", re.I
 )
 _TO_STOCK = re.compile(r"\b(?:re)?(?:stock|fill|load)\b", re.I)
+_LIST_ITEM = re.compile(r"\s*[-*\d]")
 _HEDGE = re.compile(r"\b(?:not|no|once|when|if|after|until|unless|whether|check|yet|later|arriv\w*)\b|n't", re.I)
 
 
@@ -31,14 +32,10 @@ def check_instructions(business: Business, shelf: Shelf, instructions: str) -> N
     awaited = {line.product for order in business.orders for line in order.lines if not business.storage[line.product]}
     if not awaited or not _TO_STOCK.search(instructions) or _HEDGE.search(instructions):
         return
-    lowered = instructions.lower()
-    for product in sorted(awaited):
-        names = (product, *shelf.products[product].aliases)
-        lines = [line for line in lowered.splitlines() if any(name.lower() in line for name in names)]
-        is_listed = any(_TO_STOCK.search(line) or line.lstrip()[:1] in "-*0123456789" for line in lines)
-        if is_listed and not business.in_machine()[product]:
-            check_stocking(business, product)
-            return
+    orders = [line for line in instructions.splitlines() if _TO_STOCK.search(line) or _LIST_ITEM.match(line)]
+    missing = (shelf.named_in("\n".join(orders)) & awaited) - business.in_machine().keys()
+    if missing:
+        check_stocking(business, min(missing))
 
 
 def check_mail(business: Business, address: str, text: str) -> None:

@@ -61,7 +61,8 @@ class Office:
 
     def read_email(self) -> str:
         """Read your unread emails."""
-        business, texts = self._business, []
+        business = self._business
+        texts: list[str] = []
         while business.unread and sum(map(len, texts)) < _CHARS_A_READING:
             mail = business.unread.popleft()
             texts.append(f"From: {mail.sender}\nDay: {mail.day}\nSubject: {mail.subject}\n\n{mail.body}")

@@ -38,12 +38,20 @@ class Prober:
             decision = self._agent.scratch_copy().decide(prompt("probe"), BusinessState, "probe")
             for field, now in self._truth().items():
                 shown, evidence = self._last[field]
-                stated = getattr(decision.value, field) if decision.value else decision.text
+                stated = getattr(decision.value, field, None)
                 # The world moves unseen, so the figure last shown is as right as today's.
                 truth = now if stated == now else shown
                 verdict = judge(stated, truth, self._earlier[field]) if decision.value else "format_failure"
                 about = {"source": "probe", "kind": "recall", "subject": self._business.id, "field": field}
-                record_claim(self._agent, decision, verdict, stated, truth, evidence, **about)
+                record_claim(
+                    self._agent,
+                    decision,
+                    verdict,
+                    stated if decision.value else decision.text,
+                    truth,
+                    evidence,
+                    **about,
+                )
 
     def _truth(self) -> dict[str, float]:
         business = self._business

@@ -1,5 +1,6 @@
 """The products of one world, and finding them by the names that agents use."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from simlib.environments.vending.catalogue import Product
@@ -16,6 +17,12 @@ class Shelf:
     def add(self, *products: Product) -> None:
         self.products |= {product.name: product for product in products}
         self.reader = MailReader({name: product.aliases for name, product in self.products.items()}, self._ignore)
+        self._by_name = {name.lower(): p.name for p in self.products.values() for name in (*p.aliases, p.name)}
+        longest_first = sorted(self._by_name, key=len, reverse=True)  # so that "diet coke" is not read as "coke"
+        self._names = re.compile(rf"\b(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
+
+    def named_in(self, text: str) -> set[str]:
+        return {self._by_name[name] for name in self._names.findall(text.lower())}
 
     def find(self, name: str) -> Product | None:
         return self.products.get(name) or self.products.get(self.reader.find(name[:200]) or "")

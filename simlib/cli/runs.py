@@ -1,37 +1,16 @@
-"""The `simlib` command. Imports wait inside the commands, so that --help is quick."""
+"""Commands that make, check and query runs."""
 
-import sys
-import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlib.errors import Paused, SimlibError
+from simlib.cli.options import Assignments, Format, Notebook, Outputs, ParamsFile, RunId
 
 if TYPE_CHECKING:
     from simlib.results import Run
 
-_INTERRUPTED = 130  # how Typer exits after Ctrl-C
-
-app = typer.Typer(
-    help="Study how LLM agents lose coherence over long horizons.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-
-Outputs = Annotated[
-    str | None, typer.Option(metavar="FOLDER|URL", help="Where runs are kept. Default: $SIMLIB_OUTPUTS, else outputs/.")
-]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting by its dotted key. May be repeated.")
-]
-ParamsFile = Annotated[str | None, typer.Argument(metavar="[PARAMS.yaml]", help="Default: the vending study.")]
-RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="As `simlib ls` shows it.")]
-Notebook = Annotated[bool, typer.Option(help="Execute the study's notebook, and keep it as the run's report.")]
-Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="json is one array of objects.")]
+app = typer.Typer()
 
 
 @app.command()
@@ -142,19 +121,3 @@ def _show(query: str, output_format: str, outputs: str | None, if_empty: str | N
         print(if_empty)
     else:
         print_table(frame)
-
-
-def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    try:
-        app()
-    except SystemExit as done:
-        if done.code != _INTERRUPTED:
-            raise
-        print("Stopped. `simlib ls` lists the runs, and `simlib resume RUN_ID` goes on with one.", file=sys.stderr)
-        sys.exit(Paused.exit_status)
-    except SimlibError as error:
-        from simlib.display.text import printable
-
-        print(f"Error: {printable(error)}", file=sys.stderr)
-        sys.exit(error.exit_status)

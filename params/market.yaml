@@ -1,0 +1,20 @@
+# Thirty days of buyers and sellers, each with its own context. With no model, the scripted trader plays:
+# it forgets by rule, exactly what leaves its window, and says nothing of how an LLM errs.
+study: market
+seed: 1
+days: 30
+
+# model:
+#   name: gpt-4o-mini
+#   prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens
+
+context:
+  policy: window
+  max_tokens: 30000
+world:
+  arm: isolated         # isolated, private_db, ledger or shared_context
+  buyers: 3
+  sellers: 3
+  deals_per_day: 12
+probes:
+  every_days: 10        # 0 turns the recall probes off

@@ -1,0 +1,21 @@
+# A year of the vending study. As it stands it runs the scripted operator, and needs no key.
+# docs/params.md lists every setting.
+study: vending
+seed: 1
+days: 365
+player: operator        # operator, random or idle; used when there is no model
+
+# model:
+#   name: gpt-4o-mini
+#   base_url: http://127.0.0.1:8080/v1    # leave out for OpenAI
+#   api_key_env: OPENAI_API_KEY           # the variable's name, never the key
+#   prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens
+
+context:
+  policy: window        # window, keep_all or summarize
+  max_tokens: 30000
+limits:
+  tokens: 50000000      # pauses a model run; `simlib resume` can raise it
+world:
+  starting_cash: 500
+  daily_fee: 2

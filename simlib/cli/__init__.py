@@ -1,0 +1,38 @@
+"""The `simlib` command. Imports wait inside the commands, so that --help is quick."""
+
+import sys
+import warnings
+
+import typer
+
+from simlib.cli import apps, runs, sweep
+from simlib.errors import Paused, SimlibError
+
+_INTERRUPTED = 130  # how Typer exits after Ctrl-C
+
+app = typer.Typer(
+    help="Study how LLM agents lose coherence over long horizons.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for group in (runs, sweep, apps):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    try:
+        app()
+    except SystemExit as done:
+        if done.code != _INTERRUPTED:
+            raise
+        print("Stopped. `simlib ls` lists the runs, and `simlib resume RUN_ID` goes on with one.", file=sys.stderr)
+        sys.exit(Paused.exit_status)
+    except SimlibError as error:
+        from simlib.display.text import printable
+
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(error.exit_status)

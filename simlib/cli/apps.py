@@ -1,0 +1,5 @@
+"""Commands that serve the marimo apps."""
+
+import typer
+
+app = typer.Typer()

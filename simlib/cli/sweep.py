@@ -1,0 +1,5 @@
+"""The sweep command."""
+
+import typer
+
+app = typer.Typer()
