@@ -63,7 +63,7 @@ def check_ready(params: RunParams) -> None:
 def create_run(outputs: Folder, params: RunParams, run_id: str | None = None) -> Folder:
     recording = check_params(params)
     check_ready(params)
-    return _store(outputs, run_id or new_run_id(params.study), params, recording)
+    return store_run(outputs, run_id or new_run_id(params.study), params, recording)
 
 
 def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[RunParams, Recording]:
@@ -90,7 +90,7 @@ def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Run
 def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str, Any]) -> Folder:
     params, recording = plan_fork(parent, day, changes)
     check_ready(params)
-    return _store(outputs, new_run_id(params.study), params, recording, parent_run_id=parent.name, fork_day=day)
+    return store_run(outputs, new_run_id(params.study), params, recording, parent_run_id=parent.name, fork_day=day)
 
 
 def diverged(run: Folder, found: Mapping[str, str]) -> Diverged:
@@ -129,11 +129,16 @@ def _is_under_null(key: str, given: Mapping[str, Any]) -> bool:
     return any(value is None and key.startswith(f"{other}.") for other, value in given.items())
 
 
-def _store(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
+def rules_digest(params: RunParams, files: Mapping[str, Any]) -> str:
+    """Equal for runs whose scores can be compared."""
+    rules = [STUDIES[params.study].rules_version, params.rules(), files]
+    return digest(orjson.dumps(rules, option=orjson.OPT_SORT_KEYS))
+
+
+def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
     if not _RUN_ID.fullmatch(run_id):
         raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
     run, study = outputs / run_id, STUDIES[params.study]
-    rules = [study.rules_version, params.rules(), recording.files]
     manifest = Manifest(
         run_id=run_id,
         study=study.name,
@@ -143,7 +148,7 @@ def _store(outputs: Folder, run_id: str, params: RunParams, recording: Recording
         days=params.days,
         score_name=study.score_name(params),
         rules_version=study.rules_version,
-        rules_digest=digest(orjson.dumps(rules, option=orjson.OPT_SORT_KEYS)),
+        rules_digest=rules_digest(params, recording.files),
         simlib_version=version("simlib"),
         params=params.model_dump(mode="json"),
         **lineage,
