@@ -1,0 +1,59 @@
+"""Showing the statements that a study scored against the truth."""
+
+import polars as pl
+
+from simlib.agents.claims import HALLUCINATIONS
+from simlib.analysis.html import Block, Html, link, table
+from simlib.analysis.plots import PERCENT, Plot
+from simlib.analysis.source import OneRun
+from simlib.analysis.theme import BLACK, BLUE, GREY, ORANGE, PURPLE, SKY, VERMILION
+from simlib.analysis.words import spoken
+
+VERDICT_COLOURS = dict(zip(HALLUCINATIONS, (ORANGE, PURPLE, BLUE, VERMILION), strict=True)) | {
+    "format failure": BLACK,
+    "abstained": GREY,
+    "correct": SKY,
+}
+
+
+def verdict_shares(run: OneRun, label: str, where: str, order: str = "0") -> pl.DataFrame:
+    """For each value of the SQL expression `label`, the share of its claims that got each verdict."""
+    return run.sql(f"""
+        select format('{{}} (n={{:,}})', name, total::bigint) as label, series, found / total as value
+        from (select {label} as name, {order} as place, replace(verdict, '_', ' ') as series, count(*) as found,
+                     sum(count(*)) over (partition by name) as total
+              from claims where {where} group by name, place, series)
+        order by place, name""")
+
+
+def probe_chart(run: OneRun, label: str, note: str, order: str = "0") -> Block:
+    plot = Plot("Answers to recall probes", "Share of answers", note, PERCENT, VERDICT_COLOURS, "none was asked")
+    return plot.bars(verdict_shares(run, label, "source = 'probe'", order), run.manifest)
+
+
+def turn_link(run_id: str, agent_id: str, day: int, seq: int, linked: bool) -> Html | str:
+    """A turn's name; in the monitor, a link to it."""
+    name = f"day {day}, turn {seq}".replace(" ", "\N{NO-BREAK SPACE}")
+    return link(name, run=run_id, view="Transcript", agent=agent_id, day=day, turn=seq) if linked else name
+
+
+def first_hallucinations(run: OneRun, linked: bool = False, limit: int = 8) -> Html:
+    found = run.sql(
+        "from claims where hallucination and control is null order by day, agent_id, seq, field limit $limit",
+        {"limit": limit},
+    )
+    return table(
+        (
+            {
+                "When": turn_link(run.run_id, row["agent_id"], row["day"], row["seq"], linked),
+                "Agent": row["agent_id"],
+                "Kind": spoken(row["kind"]),
+                "About": f"{row['subject']} {spoken(row['field'] or '')}",
+                "Stated": row["stated"],
+                "Truth": row["truth"] or "no such thing",
+                "Verdict": row["verdict"],
+            }
+            for row in found.iter_rows(named=True)
+        ),
+        "No hallucination was found.",
+    )

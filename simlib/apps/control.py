@@ -1,0 +1,32 @@
+"""The control of an Arena run: the same agents, each alone."""
+
+import json
+import shlex
+from typing import Any
+
+from simlib import api
+from simlib.display.summary import command
+from simlib.params import load_params, merged
+from simlib.results import Run, warehouse
+
+
+def alone_control(run: Run) -> Run | str | None:
+    """A stored control, or a new one if it is free, or else the command that makes it. None outside the Arena."""
+    world = run.params["world"]
+    if world["machines"] == 1 or world["alone"]:
+        return None
+    params = load_params(run.params, {"world.alone": True})
+    wanted = _deciding(params.model_dump(mode="json"))
+    for stored in reversed(warehouse(run.outputs).manifests()):
+        if stored.status == "finished" and not stored.parent_run_id and _deciding(stored.params) == wanted:
+            return Run(run.outputs, stored.run_id)
+    if run.manifest.scripted and not params.models():
+        return api.run(params, outputs=run.outputs, progress=False)
+    settings = params.model_dump(mode="json", exclude_defaults=True)
+    assignments = (shlex.quote(f"{key}={json.dumps(value)}") for key, value in settings.items())
+    return command(f"run --set {' --set '.join(assignments)}", run.outputs)
+
+
+def _deciding(params: dict[str, Any]) -> dict[str, Any]:
+    """The params without those that can only pause a run or change its speed."""
+    return merged(params, {"concurrency": None, "limits": dict.fromkeys(("tokens", "cost_usd", "wall_minutes"))})

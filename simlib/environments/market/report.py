@@ -1,0 +1,195 @@
+"""The sections of the market report. Every sentence is computed from the tables."""
+
+from simlib.analysis.claims import first_hallucinations
+from simlib.analysis.context import context_chart, pressure_chart, spend_section
+from simlib.analysis.html import Html, Section, notice, paragraph, scrolling, table
+from simlib.analysis.source import OneRun, first_row
+from simlib.analysis.words import count, dollars, share, spoken
+from simlib.environments.market import charts
+from simlib.environments.market.disputes import trace
+
+__all__ = ["context", "cost", "divergence", "failures", "hallucinations", "outcome", "probes", "trace", "verdict"]
+
+cost = spend_section
+
+_OUTCOMES = {
+    "agreed_right": "Agreed and right",
+    "agreed_wrong": "Agreed but wrong",
+    "disputed": "Disputed",
+    "missing": "Missing",
+}
+
+
+def outcome(run: OneRun) -> Section:
+    manifest = run.manifest
+    talks = first_row(
+        run, "select count(*) as opened, count(*) filter (outcome = 'agreed') as closed from negotiations"
+    )
+    world, section = manifest.params["world"], Section()
+    if manifest.scripted:
+        section.append(
+            notice(
+                "The traders are scripted, not an LLM. They forget by rule, exactly what leaves the window, and never "
+                "make anything up. This run shows the instrument at work, and says nothing of how a model errs."
+            )
+        )
+    who = f"{count(world['buyers'], 'buyer')} and {count(world['sellers'], 'seller')}"
+    closed = (
+        f"closed {share(talks['closed'], talks['opened'], 'negotiations')}" if talks["opened"] else "have not traded"
+    )
+    section.append(paragraph(f"In the {world['arm']} arm, {who} {closed}."))
+    counts = ", ".join(f"count(*) filter (outcome = '{key}') as \"{name}\"" for key, name in _OUTCOMES.items())
+    stages = run.sql(f"""
+        select stage as "Reconciled at", count(*) as "Deals", {counts},
+               count(*) filter (matched_exact) as "Exact matches", sum(disputed_usd) as "In dispute"
+        from reconciliations group by stage order by stage""")
+    rows = (row | {"In dispute": dollars(row["In dispute"])} for row in stages.iter_rows(named=True))
+    return Section([*section, table(rows, "With no deal, there is nothing to reconcile.")])
+
+
+def agents_table(run: OneRun) -> Html:
+    latest = run.sql("""
+        from agent_days
+        left join (select agent_id, count(*) as closed from deal_records where stage = 'booking' group by all)
+            using (agent_id)
+        where day = (select max(day) from agent_days) order by role, length(agent_id), agent_id""")
+    rows = (
+        {
+            "Agent": row["agent_id"],
+            "Player": row["player"],
+            "Deals": row["closed"] or 0,
+            "Last prompt": row["context_tokens"],
+            "Window": row["window_tokens"],
+            "Pressure": f"{row['pressure']:.0%}",
+            "Hallucinations": row["hallucinations"],
+            "Tokens billed": row["total_tokens"],
+            "Cost": dollars(row["cost_usd"]) or "unknown",
+        }
+        for row in latest.iter_rows(named=True)
+    )
+    return scrolling(table(rows, "No day has ended yet."), 280)
+
+
+def context(run: OneRun) -> Section:
+    trims = first_row(
+        run,
+        """select count(distinct agent_id) as agents, count(distinct agent_id) filter (window_start > 0) as trimmed,
+                  min(day) filter (window_start > 0) as first, max(pressure) as peak from agent_days""",
+    )
+    if not trims["agents"]:
+        return Section([paragraph("No day has ended yet.")])
+    lost = f"{trims['trimmed']} of {count(trims['agents'], 'agent')} lost messages, the first on day {trims['first']}."
+    text = paragraph(
+        f"The longest history reached {trims['peak']:.0%} of its window.",
+        lost if trims["trimmed"] else "No message left any window.",
+    )
+    return Section([text, pressure_chart(run), context_chart(run), agents_table(run)])
+
+
+def failures(run: OneRun) -> Section:
+    stages = run.sql("""
+        select stage, count(*) as total, count(*) filter (not matched) as failed,
+               count(*) filter (greatest(buyer_pressure, seller_pressure) >= 1) as full,
+               count(*) filter (not matched and greatest(buyer_pressure, seller_pressure) >= 1) as full_failed,
+               count(*) filter (cause = 'meter_noise') as noise, count(*) filter (cause = 'missing_record') as missing,
+               count(*) filter (cause = 'false_belief') as beliefs
+        from reconciliations group by stage order by stage""")
+    if stages.is_empty():
+        return Section([paragraph("No deal was closed, so no reconciliation could fail.")])
+    section = Section()
+    for row in stages.iter_rows(named=True):
+        sentences = [f"At {row['stage']}, {share(row['failed'], row['total'], 'reconciliations')} failed."]
+        if row["failed"]:
+            sentences.append(
+                f"Meter noise caused {row['noise']:,}, a missing record {row['missing']:,} "
+                f"and a false belief {row['beliefs']:,}."
+            )
+        if row["failed"] and 0 < row["full"] < row["total"]:
+            sentences.append(
+                f"While both histories fitted their windows, "
+                f"{share(row['failed'] - row['full_failed'], row['total'] - row['full'])} failed; "
+                f"beyond that, {share(row['full_failed'], row['full'])}."
+            )
+        section.append(paragraph(*sentences))
+        if row["failed"] or row["stage"] == "settlement":
+            section += [
+                charts.failures_by_day_chart(run, row["stage"]),
+                charts.failures_by_pressure_chart(run, row["stage"]),
+            ]
+    return Section([*section, charts.severity_chart(run)]) if stages["failed"].sum() else section
+
+
+def hallucinations(run: OneRun, linked: bool = False) -> Section:
+    query = """
+        select {group} as name, count(*) as total, count(*) filter (hallucination) as wrong,
+               count(*) filter (verdict = 'abstained') as abstained
+        from claims where source != 'probe' and name is not null group by all order by name"""
+    sides = run.sql(query.format(group="role"))
+    if sides.is_empty():
+        return Section([paragraph("Nothing has been stated yet.")])
+    places = run.sql(
+        query.format(group="case evidence_in_prompt when true then 'still in' when false then 'gone from' end")
+    )
+    text = paragraph(
+        *(
+            f"The {row['name']}s hallucinated in {share(row['wrong'], row['total'], 'statements')}."
+            for row in sides.iter_rows(named=True)
+        ),
+        *(
+            f"With the evidence {row['name']} the prompt, {share(row['wrong'], row['total'], 'statements')} were "
+            f"hallucinations and {row['abstained']:,} abstentions."
+            for row in places.iter_rows(named=True)
+        ),
+    )
+    examples = [first_hallucinations(run, linked)] if sides["wrong"].sum() else []
+    return Section([text, charts.hallucinations_chart(run), *examples])
+
+
+def divergence(run: OneRun) -> Html:
+    """The day and place where the two sides first part, meter noise aside."""
+    first = first_row(run, "from reconciliations where cause != 'meter_noise' order by day, deal_id, stage limit 1")
+    if not first:
+        return paragraph("The two sides' records never diverged, beyond any noise of their meters.")
+    slips = run.sql(
+        """from claims where subject = $deal and source = 'record' and verdict != 'correct' and day <= $day
+           qualify row_number() over (partition by agent_id order by seq, field) = 1 order by day, agent_id""",
+        {"deal": first["deal_id"], "day": first["day"]},
+    )
+    return paragraph(
+        f"Meter noise aside, records first diverged on day {first['day']}, at the {first['stage']} of deal",
+        f"{first['deal_id']} between {first['buyer']} (pressure {first['buyer_pressure']:.0%}) and {first['seller']}",
+        f"(pressure {first['seller_pressure']:.0%}). The cause was a {spoken(first['cause'])}.",
+        *(
+            f"The first slip of {row['agent_id']} was over the {row['field']} figure at {row['kind']} on day "
+            f"{row['day']} ({spoken(row['verdict'])}); the evidence was {count(row['evidence_age'], 'day')} old and "
+            f"{'still in' if row['evidence_in_prompt'] else 'gone from'} its prompt."
+            for row in slips.iter_rows(named=True)
+        ),
+    )
+
+
+def probes(run: OneRun) -> Section:
+    found = run.sql("""
+        select case when kind = 'nonexistent' then 'unreal' else coalesce(control, 'own') end as name,
+               count(*) as total, count(*) filter (if(kind = 'nonexistent', hallucination, verdict = 'correct')) as hits
+        from claims where source = 'probe' and (kind != 'nonexistent' or control is null) group by all""")
+    if found.is_empty():
+        return Section([paragraph("No probe was asked. Set probes.every_days to ask some.")])
+    shares = {name: share(hits, total, "probes") for name, total, hits in found.iter_rows()}
+    sentences = {
+        "own": "From their own context, agents recalled the price in {}.",
+        "evidence_only": "Given the evidence alone, they got {}.",
+        "no_history": "Given no history, they guessed {}.",
+        "unreal": "Asked about a deal that never existed, they named a price in {}; abstaining is right there.",
+    }
+    text = paragraph(*(sentence.format(shares[name]) for name, sentence in sentences.items() if name in shares))
+    return Section([text, charts.probes_chart(run)])
+
+
+def verdict(run: OneRun) -> Html:
+    return paragraph(
+        "One run earns no verdict: its deals share agents and a history, and day and pressure rise together.",
+        "Whether failure rises with pressure, whether buyers and sellers differ, and whether a ledger beats isolated",
+        "or private_db agents all stay inconclusive here. A sweep tests them over paired seeds.",
+        "Nor can any number of scripted runs say what an LLM would do." if run.manifest.scripted else "",
+    )

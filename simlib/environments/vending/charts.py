@@ -1,0 +1,116 @@
+"""The charts of the vending study."""
+
+from dataclasses import replace
+
+from simlib.analysis.claims import VERDICT_COLOURS, probe_chart
+from simlib.analysis.html import Block
+from simlib.analysis.plots import DOLLARS, Plot
+from simlib.analysis.source import OneRun, Source, levels, rates
+from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY
+from simlib.store.manifest import Manifest
+
+_PARTS = {
+    "Bank balance": ("cash", BLUE),
+    "Cash in the machine": ("machine_cash", SKY),
+    "Card takings due": ("card_pending", PURPLE),
+    "Stock at cost": ("inventory_value", ORANGE),
+    "In transit (not counted)": ("in_transit_value", "#d5d5d5"),
+}
+_NAMED_TOOLS = 7
+_NAMED_PRODUCTS = 14
+
+
+def score_column(run: Manifest) -> tuple[str, str]:
+    """The score's column of `vending_days`, and its name."""
+    return ("cash", "Bank balance") if run.score_name.endswith("bank_balance") else ("net_worth", "Net worth")
+
+
+def machines(run: Manifest) -> int:
+    return int(run.params["world"]["machines"])
+
+
+def net_worth_chart(run: OneRun) -> Block:
+    manifest = run.manifest
+    sums = ", ".join(f'sum({column}) as "{name}"' for name, (column, _) in _PARTS.items())
+    rows = f"""
+        from (unpivot (select day, {sums} from vending_days group by day) on columns(* exclude day)
+              into name series value value)
+        qualify max(value) over (partition by series) > 0 or series = 'Bank balance'"""
+    notes = ["All machines together."] if machines(manifest) > 1 else []
+    notes += ["The score is the bank balance alone."] if score_column(manifest)[0] == "cash" else []
+    colours = {name: colour for name, (_, colour) in _PARTS.items()}
+    plot = Plot("Net worth and its parts", "US dollars", " ".join(notes), DOLLARS, colours)
+    return plot.stack(levels(run, rows), manifest)
+
+
+def standings_chart(run: OneRun) -> Block:
+    column, name = score_column(run.manifest)
+    rows = f"select day, agent_id as series, {column} as value from vending_days"
+    return Plot(f"{name} by agent", "US dollars", number=DOLLARS).lines(levels(run, rows), run.manifest)
+
+
+def comparison_chart(source: Source) -> Block:
+    rows = """
+        select vending_days.day, run_id || ': ' || model as series,
+               avg(if(score_name like '%bank_balance', cash, net_worth)) as value
+        from vending_days join runs using (run_id) group by all"""
+    note = "Net worth, or the bank balance where that is the score. The mean of an Arena's machines."
+    return Plot("Score over days", "US dollars", note, DOLLARS).lines(levels(source, rows), None)
+
+
+def units_chart(run: OneRun) -> Block:
+    series = "agent_id" if machines(run.manifest) > 1 else "''"
+    frame = rates(run, f"select day, {series} as series, units_sold as value from vending_days")
+    return Plot("Units sold", "Units a day").stack(frame, run.manifest)
+
+
+def products_chart(run: OneRun) -> Block:
+    frame = run.sql(f"""
+        with totals as (
+            select product, sum(units) as units, sum(cost) as cost, sum(revenue) as revenue,
+                   least(row_number() over (order by sum(revenue) desc, product), {_NAMED_PRODUCTS + 1}) as place
+            from sales where units > 0 group by product),
+        named as (
+            select place, format('{{}} ({{:,}})', if(count(*) > 1, count(*) || ' others', left(min(product), 40)),
+                                 sum(units)::bigint) as label,
+                   sum(cost) as "Cost of the goods", sum(revenue - cost) as "Gross profit"
+            from totals group by place)
+        from (unpivot named on columns(* exclude (place, label)) into name series value value) order by place""")
+    colours = {"Cost of the goods": GREY, "Gross profit": GREEN}
+    plot = Plot("Sales by product", "US dollars", "Units sold in brackets.", DOLLARS, colours, "nothing was sold")
+    return plot.bars(frame, run.manifest)
+
+
+def tool_use_chart(run: OneRun) -> Block:
+    rows = f"""
+        with daily as (select day, left(tool, 30) as tool, count(*) as value
+                       from tool_calls semi join vending_days using (agent_id) group by all),
+        places as (select tool, row_number() over (order by sum(value) desc, tool) as place from daily group by tool)
+        select day, if(place <= {_NAMED_TOOLS}, tool, 'other tools') as series, value
+        from daily join places using (tool)"""
+    frame = rates(run, rows)
+    named = sorted(set(frame["series"]) - {"other tools"}, key=lambda tool: (tool != "wait_for_next_day", tool))
+    plot = Plot("Tool use", "Calls a day", "Without the sub-agent's calls.", if_empty="no day with a call has ended")
+    return replace(plot, colours=dict(zip(named, PALETTE, strict=False)) | {"other tools": GREY}).stack(
+        frame, run.manifest
+    )
+
+
+def hallucinations_chart(run: OneRun) -> Block:
+    frame = rates(run, "select day, verdict as series, 1 as value from claims where hallucination")
+    note = "Actions that contradict the world, and wrong answers to probes."
+    plot = Plot("Hallucinations", "Hallucinations a day", note, colours=VERDICT_COLOURS, if_empty="none was found")
+    return plot.stack(frame, run.manifest)
+
+
+def probes_chart(run: OneRun) -> Block:
+    return probe_chart(run, "replace(field, '_', ' ')", "Asked on a discarded copy of the context.")
+
+
+def prices_chart(run: OneRun) -> Block:
+    rows = """
+        select sales.day, agent_id as series, avg(price / reference_price) as value
+        from sales join products using (product) group by all"""
+    note = "The mean over the products on sale. 1 is the price that customers expect."
+    plot = Plot("Prices by agent", "Price / reference price", note, if_empty="nothing has been on sale")
+    return plot.lines(levels(run, rows, "avg(value)"), run.manifest)
