@@ -1,6 +1,7 @@
 """From a params file, a mapping and overrides to checked settings."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -21,11 +22,20 @@ def load_params(source: ParamsSource = None, overrides: Mapping[str, Any] | None
     values = read_yaml(where) if where else {"study": "vending"} if source is None else source
     if not isinstance(values, Mapping):
         raise InputError(f"{where or 'Params'} must hold settings, such as `study: vending`.")
+    for layer in (values, overrides or {}):
+        _refuse_repeats(layer)
     values = merged(merged({}, values), overrides or {})
     name = values.get("study")
     if not isinstance(name, str) or name not in STUDIES:
         raise InputError(f"{where}: {_study_problem(values)}".removeprefix(": "))
     return validate(STUDIES[name].params, values, "" if overrides else where)
+
+
+def _refuse_repeats(values: Mapping[str, Any]) -> None:
+    """A setting can be spelled with dots or nested, so YAML's own check does not see every repeat."""
+    for key, count in Counter(key for key, _ in flattened(values)).items():
+        if count > 1:
+            raise InputError(f"{key} is set twice.")
 
 
 def _study_problem(values: Mapping[str, Any]) -> str:

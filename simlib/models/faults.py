@@ -13,7 +13,10 @@ _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|context (window|size|length)"
     r"|prompt is too long|input token count.*exceeds|maximum model length|too many (input )?tokens"
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|insufficient (credits|balance)|credit balance is too low")
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|insufficient (credits|balance)|credit.balance.(is too low|exhausted)"
+    r"|(spend|usage)_limit_(reached|exceeded)|api usage limits"
+)
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|incorrect api key")
 _UNSUPPORTED = re.compile(r"unsupported_(parameter|value)|not supported|unsupported|not permitted|unrecognized")
 _REQUEST_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort")
@@ -34,8 +37,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
     if status < 300 and str(stated).isdecimal() and 400 <= int(str(stated)[:4]) < 600:
         status = int(str(stated)[:3])
     text = str(error).lower()
-    said = f"{model.url} answered {status}: {' '.join(str(error.get('message') or error).split())[:400]}"
-    delay = _retry_after(headers)
+    said = f"{model.url} answered {status}: {' '.join(_words(error).split())[:400]}"
+    delay = _retry_after(headers, text)
 
     if _NO_CREDIT.search(text) and not (status == 402 and delay is not None):
         return Fault("no_credit", f"{said}\nThe account is out of credit or quota.")
@@ -80,17 +83,27 @@ def _innermost_error(body: Any) -> dict[str, Any]:
     return body or {"message": "an empty body"}
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _words(error: dict[str, Any]) -> str:
+    match error:
+        case {"message": message, "metadata": {"raw": upstream}}:  # OpenRouter, passing on a provider's error
+            return f"{message}: {upstream}"
+    return str(error.get("message") or error)
+
+
+def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after"]))
     with suppress(KeyError, ValueError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+    in_the_body = re.search(r"retry in (\d{1,9}(?:\.\d+)?)s", text)  # Gemini
+    return float(in_the_body[1]) if in_the_body else None
 
 
 def _setting_to_change(text: str, parameter: str, model: ModelSettings) -> str | None:
     if not _UNSUPPORTED.search(text):
         return None
+    if "tools with reasoning_effort" in text:
+        return "Set model.reasoning_effort=none."
     sent = [name for name in _REQUEST_SETTINGS if getattr(model, name) is not None]
     for name in sorted([*sent, *model.extra_body], key=lambda name: name != parameter):
         if name in text:

@@ -121,8 +121,7 @@ class Gateway:
                 self._gate.spent(bill["total_tokens"], bill["cost_usd"])
             if fault and fault.cause == "rate_limit":
                 self._gate.rate_limited(model, fault.delay)
-        sent = request.system.tokens + sum([message.tokens for message in request.messages])
-        if not fault and model.check_prompt_size and watch.was_cut(sent, bill["prompt_tokens"]):
+        if not fault and model.check_prompt_size and watch.was_cut(request, bill["prompt_tokens"]):
             fault = Fault(
                 "prompt_cut",
                 f"{model.url} counted {bill['prompt_tokens']:,} prompt tokens where about {request.tokens:,} were "

@@ -26,10 +26,13 @@ class Prices(Settings):
     output: float = Field(ge=0, le=1e6)
     cached: float | None = Field(None, ge=0, le=1e6)
     """For input read from the provider's cache; the input price if left out."""
+    cache_write: float | None = Field(None, ge=0, le=1e6)
+    """For input written to that cache, where it costs more; the input price if left out."""
 
-    def cost(self, prompt: float, cached: float, completion: float) -> float:
-        cached_price = self.input if self.cached is None else self.cached
-        return ((prompt - cached) * self.input + cached * cached_price + completion * self.output) / 1e6
+    def cost(self, prompt: float, cached: float, completion: float, written: float = 0) -> float:
+        special = ((cached, self.cached), (written, self.cache_write))
+        difference = sum(tokens * (price - self.input) for tokens, price in special if price is not None)
+        return (prompt * self.input + difference + completion * self.output) / 1e6
 
 
 class ModelSettings(Settings):
@@ -51,7 +54,7 @@ class ModelSettings(Settings):
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """Further fields for every request."""
     structured_mode: Literal["auto", "json_schema", "tools", "json", "md_json"] = "auto"
-    """How instructor asks for a typed answer. `auto` is `tools` for Claude and `json_schema` for the rest."""
+    """How instructor asks for a typed answer. `auto` is `md_json` for Claude and `json_schema` for the rest."""
     cache_markers: bool | None = None
     """Mark the prompt for Anthropic's cache. On for Claude unless set."""
     strip: list[str] = Field(default_factory=list)

@@ -66,11 +66,11 @@ def read_usage(body: Any, model: ModelSettings) -> Json:
     """Token counts and dollars; None for whatever the reply does not tell."""
     usage = body.get("usage") if isinstance(body, dict) else None
     usage = usage if isinstance(usage, dict) else {}
-    details = usage.get("prompt_tokens_details")
+    details = usage["prompt_tokens_details"] if isinstance(usage.get("prompt_tokens_details"), dict) else {}
     # No prompt is empty, so a zero means that nobody counted.
     prompt = _count(usage.get("prompt_tokens")) or None
     completion = _count(usage.get("completion_tokens")) if prompt or usage.get("completion_tokens") else None
-    cached = _count(details.get("cached_tokens") if isinstance(details, dict) else usage.get("prompt_cache_hit_tokens"))
+    cached = _count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
     if prompt and completion is not None:
         # Gemini bills thinking as output, but shows it only in the total.
         completion = max(completion, (_count(usage.get("total_tokens")) or 0) - prompt)
@@ -78,7 +78,9 @@ def read_usage(body: Any, model: ModelSettings) -> Json:
     if cost is not None and usage.get("is_byok") and isinstance(usage.get("cost_details"), dict):
         cost += _amount(usage["cost_details"].get("upstream_inference_cost")) or 0
     if cost is None and model.prices and prompt and completion is not None:
-        cost = model.prices.cost(prompt, min(cached or 0, prompt), completion)
+        read = min(cached or 0, prompt)
+        written = min(_count(details.get("cache_write_tokens")) or 0, prompt - read)
+        cost = model.prices.cost(prompt, read, completion, written)
     return {"prompt_tokens": prompt, "cached_tokens": cached, "completion_tokens": completion, "cost_usd": cost}
 
 
