@@ -1,0 +1,112 @@
+"""The market study's part of a sweep's report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from simlib.analysis import theme
+from simlib.analysis.statistics import RATE, seed_interval, seed_intervals
+from simlib.environments.market.sweep_verdicts import verdicts
+from simlib.environments.sweep_study import Finished, SweepReport
+
+_CAUSES = {"meter_noise": theme.GREY, "missing_record": theme.BLUE, "false_belief": theme.VERMILION}
+_OUTCOMES = ("agreed_right", "agreed_wrong", *_CAUSES)
+
+_SCORES = f"""
+    select run_id, 'all' as seat, any_value(model) as player, any_value(score) as score, count(deal_id) as deals,
+        {", ".join(f"avg((coalesce(cause, outcome) = '{name}')::int) as {name}" for name in _OUTCOMES)}
+    from runs left join (from reconciliations where stage = 'settlement') using (run_id) group by run_id
+"""
+_CURVES = """
+    with days as (
+        select run_id, day, count(*) as deals, count_if(not matched) as failed
+        from reconciliations where stage = 'settlement' group by all)
+    select run_id, 'all' as seat, days.day + later as day, sum(failed) / sum(deals) as value
+    from days, range(5) as spread(later)
+    where days.day + later <= (select day from runs where runs.run_id = days.run_id) group by all
+"""
+# A long context can be filled only late in a run. Keeping the questions that were asked at every length leaves
+# length as the one thing that differs.
+_RECALL = """
+    with probes as (
+        select *, count(distinct probe_length) over (partition by run_id, agent_id, day, kind) as lengths
+        from claims where source = 'probe' and control is not null),
+    wanted as (
+        select run_id, len(list_distinct((params ->> '$.probes.context_lengths')::json::bigint[])) as lengths from runs)
+    select run_id, control, probe_length, count(*) as questions, avg((verdict = 'correct')::int) as correct
+    from probes join wanted using (run_id, lengths) where lengths > 0 group by all
+"""
+
+
+def _scores(finished: Finished) -> pl.DataFrame:
+    return finished.rows(_SCORES)
+
+
+def _columns(scores: pl.DataFrame) -> dict[str, Any]:
+    return {name: seed_interval(scores, name).mean for name in ("deals", "agreed_wrong", *_CAUSES)}
+
+
+def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    answers = finished.rows(_RECALL)
+    shares = scores.unpivot(list(_OUTCOMES), index=["setting", "seed"], variable_name="outcome")
+    probes = ["setting", "control", "probe_length"]
+    asked = answers.group_by(probes).agg(pl.sum("questions"))
+    recall = seed_intervals(answers, "correct", probes, RATE)
+    return {
+        "verdicts": verdicts(finished, scores),
+        "outcomes": seed_intervals(shares, "value", ["setting", "outcome"], RATE),
+        "recall": recall.join(asked, on=probes, nulls_equal=True).sort(probes),
+    }
+
+
+def _charts(tables: Mapping[str, pl.DataFrame]) -> dict[str, theme.AnyChart]:
+    charts = {"outcomes": _causes_chart, "recall": _recall_chart}
+    return {name: draw(tables[name]) for name, draw in charts.items() if tables[name].height}
+
+
+def _causes_chart(outcomes: pl.DataFrame) -> theme.AnyChart:
+    colours = _CAUSES | {"agreed_wrong": theme.ORANGE}
+    bars: alt.Chart = (
+        alt.Chart(outcomes.filter(pl.col("outcome") != "agreed_right"), height=alt.Step(20), width=480)
+        .mark_bar()
+        .encode(
+            alt.X("mean:Q", title="Share of settlements").axis(format="%"),
+            alt.Y("setting:N", title=None, sort=None).axis(labelLimit=520),
+            alt.Color("outcome:N", title=None).scale(domain=list(colours), range=list(colours.values())),
+            tooltip=["setting:N", "outcome:N", alt.Tooltip("mean:Q", format=".1%")],
+        )
+    )
+    return theme.styled(bars, "Failed settlements by cause", "With those that matched on a wrong figure.")
+
+
+def _recall_chart(recall: pl.DataFrame) -> theme.AnyChart:
+    lengths = sorted(set(recall["probe_length"].drop_nulls()))
+    context = pl.coalesce(pl.col("probe_length").cast(str), pl.col("control").str.replace("_", " "))
+    order = ["no history", "evidence only", *map(str, lengths)]
+    base = alt.Chart(recall.with_columns(context=context)).encode(
+        alt.X("context:N", title="Controls, then tokens of context around the evidence", sort=order).axis(labelAngle=0),
+        alt.XOffset("setting:N"),
+        alt.Color("setting:N", title=None).legend(orient="bottom", direction="vertical", labelLimit=600),
+    )
+    share = alt.Y("mean:Q", title="Answers correct").axis(format="%").scale(domain=[0, 1])
+    layers: alt.LayerChart = base.mark_point(filled=True, size=70, opacity=1).encode(share) + base.mark_rule().encode(
+        y="low:Q", y2="high:Q"
+    )
+    return theme.styled(
+        layers.properties(width=theme.WIDTH),
+        "Recall against context length",
+        "The same questions at every length. Means over seeds, with 95% intervals.",
+    )
+
+
+REPORT = SweepReport(
+    _scores,
+    _columns,
+    lambda finished: finished.rows(_CURVES),
+    "Failed settlements, last 5 days",
+    _tables,
+    _charts,
+    score_is_failure_rate=True,
+)

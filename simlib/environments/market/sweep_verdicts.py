@@ -1,0 +1,86 @@
+"""The market study's four questions, each answered from an interval over seeds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from simlib.analysis.statistics import INTERVAL_COLUMNS, RATE, Interval, paired_difference, seed_interval, verdict
+from simlib.environments.market.settings import MarketParams
+from simlib.environments.sweep_study import Finished
+
+NEGLIGIBLE = 0.01
+"""An effect of less than one failure in a hundred counts as none."""
+
+_PRESSURE = "Does failure rise with context pressure?"
+_SIDES = "Do buyers and sellers differ?"
+_LEDGER = {"isolated": "Does a ledger beat isolated?", "private_db": "Does a ledger beat private_db?"}
+_GAP = (-1.0, 1.0)
+_COLUMNS: dict[str, Any] = {
+    **dict.fromkeys(("question", "verdict", "setting", "measure"), pl.String),
+    **INTERVAL_COLUMNS,
+    "interval_says": pl.String,
+}
+
+_PRESSURE_GAP = """
+    with settled as (
+        select run_id, (not matched)::int as failed, greatest(buyer_pressure, seller_pressure) as pressure,
+            pressure > median(pressure) over (partition by run_id) as is_high
+        from reconciliations where stage = 'settlement')
+    select run_id, avg(failed) filter (is_high) - avg(failed) filter (not is_high) as gap from settled group by run_id
+"""
+_SIDE_GAP = """
+    select run_id, avg(wrong) filter (role = 'buyer') - avg(wrong) filter (role = 'seller') as gap
+    from (select *, (verdict != 'correct')::int as wrong from claims where source = 'record') group by run_id
+"""
+
+
+def verdicts(finished: Finished, scores: pl.DataFrame) -> pl.DataFrame:
+    """A row for each test of a question that the sweep allows, and one for a question that it cannot test."""
+    rows = [*_within_runs(finished), *_between_settings(finished, scores)]
+    questions = [_PRESSURE, _SIDES, *_LEDGER.values()]
+    asked = {row["question"] for row in rows}
+    rows += [
+        {"question": text, "verdict": "none: the grid lacks these arms"} for text in questions if text not in asked
+    ]
+    return pl.DataFrame(sorted(rows, key=lambda row: questions.index(row["question"])), schema=_COLUMNS)
+
+
+def _within_runs(finished: Finished) -> Iterator[dict[str, Any]]:
+    for question, query, measure in (
+        (_PRESSURE, _PRESSURE_GAP, "failure rate, above minus below the run's median pressure (a correlation)"),
+        (_SIDES, _SIDE_GAP, "share of figures not correct, buyers minus sellers"),
+    ):
+        gaps = finished.rows(query)
+        for label, params in finished.settings.items():
+            yield _row(question, label, params, measure, seed_interval(gaps.filter(setting=label), "gap", _GAP))
+
+
+def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    for contrast in finished.contrasts:
+        for worse, better in ((contrast.first, contrast.second), (contrast.second, contrast.first)):
+            rival, params = finished.settings[worse], finished.settings[better]
+            if contrast.changed == ("world.arm",) and params.world.arm == "ledger" and rival.world.arm in _LEDGER:
+                question, measure = _LEDGER[rival.world.arm], f"failure rate, {rival.world.arm} minus ledger"
+            elif contrast.changed == ("context.max_tokens",) and _is_narrower(rival, params):
+                windows = f"{rival.context.max_tokens:,} minus {params.context.max_tokens:,}"
+                question, measure = _PRESSURE, f"failure rate, window of {windows} (an experiment)"
+            else:
+                continue
+            effect = paired_difference(scores.filter(setting=worse), scores.filter(setting=better), "score", RATE)
+            yield _row(question, better, params, measure, effect)
+
+
+def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
+    # Under keep_all the window only scales the number called pressure, so changing it is no experiment.
+    return first.context.policy != "keep_all" and first.context.max_tokens < second.context.max_tokens
+
+
+def _row(question: str, label: str, params: MarketParams, measure: str, effect: Interval) -> dict[str, Any]:
+    earned = reading = verdict(effect, NEGLIGIBLE, either_way=question == _SIDES)
+    if all(casting.is_scripted for casting in params.contestants()):
+        earned = "none: scripted, not an LLM"
+    elif effect.seeds < 2:
+        earned = "none: fewer than two seeds"
+    facts = {"question": question, "verdict": earned, "setting": label, "measure": measure}
+    return facts | vars(effect) | {"interval_says": reading}

@@ -1,0 +1,108 @@
+"""One sitting of a sweep: whatever is not finished is started or resumed, under one progress display."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from simlib.display.progress import Update
+from simlib.errors import SimlibError
+from simlib.notebook import REPORT, write_report
+from simlib.results import Run, warehouse
+from simlib.store.folder import Folder
+from simlib.sweeps.gate import SweepGate
+from simlib.sweeps.job import Job, Outcome
+from simlib.sweeps.machine import Backend, Machine, cores
+from simlib.sweeps.plan import Plan, PlannedRun
+
+MAX_WORKERS = 1024
+_GRACE_SECONDS = 10
+
+
+class Sitting:
+    def __init__(self, plan: Plan, outputs: Folder, update: Update) -> None:
+        self._plan, self._outputs, self._update = plan, outputs, update
+        stored = warehouse(outputs).manifests(run.run_id for run in plan.runs)
+        self._gate = SweepGate(plan.sweep, stored)
+        self.outcomes = {manifest.run_id: Outcome("finished") for manifest in stored if manifest.status == "finished"}
+
+    def run(self, workers: int | None, scheduler: str | None) -> None:
+        if not (pending := [run for run in self._plan.runs if run.run_id not in self.outcomes]):
+            return
+        with closing(self._backend(scheduler)) as backend:
+            backend.prepare(pending)
+            with_models = [run for run in pending if run.setting.params.models()]
+            scripted = [run for run in pending if not run.setting.params.models()]
+            endpoints = {model.url for run in with_models for model in run.setting.params.models().values()}
+            # More runs than can call at once would only leave more of them half done when the budget ends.
+            waiting = workers or min(len(endpoints) * self._plan.sweep.calls_per_endpoint, MAX_WORKERS)
+            lanes = self._lanes(backend, with_models, waiting)
+            lanes += self._lanes(backend, scripted, backend.scripted_lanes(workers))
+            try:
+                for lane in lanes:
+                    lane.start()
+                for lane in lanes:
+                    while lane.is_alive():
+                        self._show_progress()
+                        lane.join(0.25)
+            except KeyboardInterrupt:
+                self._gate.stopping.set()
+                deadline = time.monotonic() + _GRACE_SECONDS  # calls in flight are paid for, so wait for them
+                for lane in filter(threading.Thread.is_alive, lanes):
+                    lane.join(max(deadline - time.monotonic(), 0))
+                raise
+
+    def write_notebooks(self) -> dict[str, str]:
+        """Execute the study's notebook for each finished run that has none. Gives what went wrong, by run id."""
+        runs = [Run(self._outputs, id) for id, outcome in self.outcomes.items() if outcome.status == "finished"]
+        runs = [run for run in runs if not (run.folder / REPORT).exists()]
+        problems = {}
+        pool = ThreadPoolExecutor(cores())
+        try:
+            for done, (run, job) in enumerate([(run, pool.submit(write_report, run)) for run in runs]):
+                self._update(done, len(runs), f"{done} of {len(runs)} notebooks")
+                try:
+                    job.result()
+                except SimlibError as error:
+                    problems[run.run_id] = str(error)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return problems
+
+    def _backend(self, scheduler: str | None) -> Backend:
+        if scheduler is None:
+            return Machine(self._gate)
+        from simlib.sweeps.cluster import Cluster
+
+        return Cluster(scheduler, self._outputs, self._gate)
+
+    def _lanes(self, backend: Backend, runs: Sequence[PlannedRun], count: int) -> list[threading.Thread]:
+        queue = deque(runs)
+
+        def work() -> None:
+            with suppress(IndexError):
+                while not self._gate.stopping.is_set():
+                    run = queue.popleft()
+                    params = run.params
+                    job = Job(str(self._outputs), run.run_id, params.model_dump(mode="json"), bool(params.models()))
+                    self.outcomes[run.run_id] = Outcome("running")
+                    try:
+                        self.outcomes[run.run_id] = backend.run(job)
+                    except Exception as error:
+                        self.outcomes[run.run_id] = Outcome.of_error(error)
+
+        return [threading.Thread(target=work, daemon=True) for _ in range(min(count, len(runs)))]
+
+    def _show_progress(self) -> None:
+        counts = Counter(outcome.status for outcome in list(self.outcomes.values()))
+        total, spend = len(self._plan.runs), self._gate.meter.spend
+        parts = [f"{counts.pop('finished', 0)} of {total} runs finished"]
+        parts += [f"{count} {status}" for status, count in sorted(counts.items())]
+        if spend.tokens:
+            parts += [
+                f"{spend.tokens:,} tokens",
+                "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}",
+            ]
+        self._update(len(self.outcomes) - counts["running"], total, " | ".join(parts))

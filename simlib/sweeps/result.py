@@ -1,0 +1,179 @@
+"""A sweep as far as it has got: its runs, and the tables and charts of its report."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from simlib.creation import rules_digest
+from simlib.models.meter import Spend
+from simlib.notebook import execute
+from simlib.results import warehouse
+from simlib.store.folder import Folder
+from simlib.store.journal import digest
+from simlib.store.manifest import Manifest
+from simlib.studies import STUDIES
+from simlib.sweeps import display
+from simlib.sweeps.job import Outcome
+from simlib.sweeps.plan import Plan, PlannedRun
+
+if TYPE_CHECKING:
+    from simlib.analysis.theme import AnyChart
+    from simlib.sweeps.report import Report
+
+_RUNS: dict[str, Any] = {
+    **{"run_id": str, "setting": str, "seed": int, "repeat": int, "status": str, "end_reason": str, "detail": str},
+    **{"score": float, "total_tokens": int, "cost_usd": float, "yardstick": str},
+}
+_APART: dict[str, Any] = {"run_id": str, "why": str, "model": str, "seed": int, "status": str, "score": float}
+
+
+class Sweep:
+    """It displays as a summary with the leaderboard. The tables are Polars frames, as of when it was made."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        outputs: Folder,
+        outcomes: Mapping[str, Outcome] | None = None,
+        notebook_problems: Mapping[str, str] | None = None,
+    ) -> None:
+        self.plan, self.outputs, self.name = plan, outputs, plan.sweep.name
+        self.notebook_problems = notebook_problems or {}
+        self._outcomes, self._source = outcomes or {}, warehouse(outputs)
+        self._stored = {manifest.run_id: manifest for manifest in self._source.manifests()}
+        self._rules = {setting: rules_digest(setting.params, setting.files) for setting in plan.settings}
+        self.runs = pl.DataFrame([self._row(run) for run in plan.runs], schema=_RUNS)
+        """Every planned run. `score` is null unless it has finished."""
+
+    @property
+    def unfinished(self) -> pl.DataFrame:
+        return self.runs.filter(pl.col("status") != "finished").drop("score", "yardstick")
+
+    @property
+    def counts(self) -> dict[str, int]:
+        planned, left = self.runs.height, self.unfinished.height
+        return {"planned": planned, "finished": planned - left, "unfinished": left}
+
+    @property
+    def spend(self) -> Spend:
+        spend = Spend()
+        for tokens, cost in self.runs.select("total_tokens", "cost_usd").iter_rows():
+            spend.add(tokens, cost)
+        return spend
+
+    @property
+    def exit_status(self) -> int:
+        if self.notebook_problems or "failed" in self.runs["status"]:
+            return 1
+        return 3 if self.unfinished.height else 0
+
+    @property
+    def score_name(self) -> str:
+        names = (STUDIES[self.plan.study].score_name(s.params).removeprefix("mean_") for s in self.plan.settings)
+        return " or ".join(dict.fromkeys(names)).replace("_", " ").capitalize()
+
+    @property
+    def leaderboard(self) -> pl.DataFrame:
+        """A row for each setting, or each seat of it. Entries are ranked within one value of `rules`."""
+        return self._report.leaderboard
+
+    @property
+    def differences(self) -> pl.DataFrame:
+        """First minus second, paired by seed."""
+        return self._report.differences
+
+    @property
+    def curves(self) -> pl.DataFrame:
+        return self._report.curves
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        """What the statistics are made from: a row for each seat of each finished run."""
+        return self._report.scores
+
+    @property
+    def apart(self) -> pl.DataFrame:
+        """The study's other runs in the outputs folder, which no statistic counts."""
+        planned = {run.run_id for run in self.plan.runs}
+        rows = [
+            vars(manifest) | {"why": self._why_apart(manifest), "score": _final_score(manifest)}
+            for manifest in self._stored.values()
+            if manifest.study == self.plan.study and manifest.run_id not in planned
+        ]
+        return pl.DataFrame(rows, schema=_APART).sort("why", maintain_order=True)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The whole report, with the study's own tables, such as the market's `verdicts`."""
+        common = {name: getattr(self, name) for name in ("leaderboard", "differences", "curves", "scores", "runs")}
+        return common | self._report.study_tables | {"unfinished": self.unfinished, "apart": self.apart}
+
+    def charts(self) -> dict[str, "AnyChart"]:
+        """Altair charts, by the name of the table that each draws."""
+        from simlib.sweeps.charts import charts
+
+        return charts(self._report, self.score_name)
+
+    def show(self, *names: str) -> None:
+        """In a notebook, display these parts of the report, each as its chart and its table, if they have rows."""
+        display.show(self.tables(), self.charts(), names, self._is_rate)
+
+    def write_report(self) -> Folder:
+        """Execute sweep.ipynb over the stored runs, and keep it under sweeps/ in the outputs folder."""
+        name = re.sub(r"[^\w-]+", "-", self.name, flags=re.ASCII).strip("-")[:60]
+        path = self.outputs / f"sweeps/{name}-{digest(*(run.run_id.encode() for run in self.plan.runs))[:8]}.ipynb"
+        values = self.plan.sweep.model_dump(mode="json")
+        execute("sweep.ipynb", {"sweep": values, "outputs": str(self.outputs), "start_runs": False}, path)
+        return path
+
+    def __repr__(self) -> str:
+        return display.as_text(self._summary(), self._headline(), self._is_rate)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._summary(), self._headline(), self._is_rate)
+
+    @cached_property
+    def _report(self) -> "Report":
+        from simlib.sweeps.report import Report  # scipy and Altair are slow to import, and no worker needs them
+
+        return Report(self.plan, self.runs, self._source)
+
+    @property
+    def _is_rate(self) -> bool:
+        return self._report.study.score_is_failure_rate
+
+    def _summary(self) -> list[str]:
+        lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
+        lines += [f"{self.score_name}, as the mean over seeds with its 95% interval. Results: {self.outputs}"]
+        lines += display.reasons(self.unfinished)
+        return lines + [f"The notebook of {id} failed: {why}" for id, why in self.notebook_problems.items()]
+
+    def _headline(self) -> pl.DataFrame:
+        brief = pl.col("^(rules|rank|entry|seeds|mean|low|high|min|share_of_operator|deals|(un)?finished|cost_usd)$")
+        return self.leaderboard.select(brief)
+
+    def _row(self, run: PlannedRun) -> dict[str, Any]:
+        manifest, outcome = self._stored.get(run.run_id), self._outcomes.get(run.run_id)
+        row: dict[str, Any] = {"status": "not_started", "total_tokens": 0, "cost_usd": 0.0}
+        if manifest:
+            row = vars(manifest) | {"score": _final_score(manifest)}
+        if run.run_id in self._source.damaged:
+            row |= {"status": "failed", "detail": self._source.damaged[run.run_id]}
+        elif manifest and (manifest.rules_digest, manifest.seed) != (self._rules[run.setting], run.seed):
+            row |= {"status": "failed", "score": None, "detail": "The run stored under this id has other rules."}
+        elif outcome and outcome.status != "finished" and row["status"] != "finished":
+            row |= vars(outcome)  # it may have stopped before it could store why
+        yardstick = run.setting.baselines[-1].run_id(run.seed) if run.setting.baselines else None
+        place = {"run_id": run.run_id, "setting": run.setting.label, "seed": run.seed, "repeat": run.repeat}
+        return row | place | {"yardstick": yardstick}
+
+    def _why_apart(self, manifest: Manifest) -> str:
+        if manifest.parent_run_id:
+            return f"a fork of {manifest.parent_run_id}"
+        return "not in this sweep" if manifest.rules_digest in self._rules.values() else "other rules"
+
+
+def _final_score(manifest: Manifest) -> float | None:
+    return manifest.score if manifest.status == "finished" else None
