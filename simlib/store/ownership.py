@@ -9,13 +9,14 @@ from filelock import FileLock, Timeout
 from simlib.errors import Paused, RunBusy
 from simlib.store import segments
 from simlib.store.folder import Folder
-from simlib.store.manifest import Manifest, now
+from simlib.store.manifest import MANIFEST, Manifest, now
 
 SEGMENT_BYTES = 1_000_000
 UPLOAD_SECONDS = 5.0
 LEASE_SECONDS = 30.0
 # Long enough for a kernel to notice that the command which started it was killed.
 LOCK_WAIT_SECONDS = 2.5
+_MANIFEST_TRIES = 3
 
 
 def _lock(run: Folder) -> FileLock:
@@ -79,8 +80,10 @@ class DiskOwner:
         self._size += self._file.write(content)
         self._file.flush()
 
-    def publish(self) -> None:
-        """Appended lines are visible already."""
+    def publish(self, manifest: Manifest, has_news: bool) -> None:
+        """Appended lines are visible already, and the lock needs no heartbeat."""
+        if has_news:
+            manifest.write(self._run)
 
     def release(self) -> None:
         try:
@@ -98,22 +101,29 @@ class LeaseOwner:
     def __init__(self, run: Folder, attempt: int, accepted: dict[str, int]) -> None:
         self._run, self._attempt, self._number = run, attempt, 1
         self._segment, self._uploaded = bytearray(), 0
-        try:
-            run.fs.pipe_file(segments.claim(run, attempt).path, orjson.dumps(accepted), mode="create")
-        except FileExistsError:
-            raise _busy(run) from None
+        if not segments.claim(run, attempt).create(orjson.dumps(accepted)):
+            raise _busy(run)
 
     def append(self, content: bytes) -> None:
         self._segment += content
 
-    def publish(self) -> None:
-        if segments.claim(self._run, self._attempt + 1).exists():
-            raise Paused("superseded", "Another process took this run over after its lease ran out.")
+    def publish(self, manifest: Manifest, has_news: bool) -> None:
+        """The manifest is the heartbeat, so it is written with or without news."""
         if len(self._segment) > self._uploaded:
             segments.segment(self._run, self._attempt, self._number).write(bytes(self._segment))
             self._uploaded = len(self._segment)
         if self._uploaded > SEGMENT_BYTES:
             self._number, self._segment, self._uploaded = self._number + 1, bytearray(), 0
+        # An owner may sleep through its lease between any two lines. The tag is read before the claim is looked
+        # for, so that it then cannot write over the manifest of its successor.
+        stored = self._run / MANIFEST
+        for _ in range(_MANIFEST_TRIES):
+            tag = stored.tag()
+            if segments.claim(self._run, self._attempt + 1).exists():
+                raise Paused("superseded", "Another process took this run over after its lease ran out.")
+            if stored.replace(manifest.model_dump_json(indent=1).encode(), tag):
+                return
+        raise OSError(f"the server refuses a conditional write of {MANIFEST}")
 
     def release(self) -> None:
         """A manifest that no longer says `running` ends the lease."""

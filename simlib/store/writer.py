@@ -46,12 +46,10 @@ class Writer:
         with self._storage():
             manifest = self.manifest.model_copy()  # taken first, so that it never runs ahead of the journal
             self.flush()
-            self._owner.publish()
             manifest.heartbeat_at = now()
             if self._grew:
                 self.manifest.updated_at = manifest.updated_at = manifest.heartbeat_at
-            if self._grew or self._closing.is_set() or not self.run.is_local:
-                manifest.write(self.run)
+            self._owner.publish(manifest, self._grew or self._closing.is_set())
             self._grew = False
 
     def close(self) -> None:
@@ -75,8 +73,6 @@ class Writer:
             except Paused as error:
                 self._failure = error
                 raise
-            except Exception as error:
-                if isinstance(error, ValueError) or (self.run.is_local and not isinstance(error, OSError)):
-                    raise
+            except OSError as error:
                 self._failure = Paused("storage", f"Cannot write to {self.run}: {error}.")
                 raise self._failure from None

@@ -18,8 +18,8 @@ from pathlib import Path
 
 BUCKET = "simlib-tests"
 SCHEDULER, S3_ENDPOINT, SCRATCH = "SIMLIB_TEST_SCHEDULER", "SIMLIB_TEST_S3", "SIMLIB_TEST_CLUSTER_FOLDER"
-# Only the workers have this variable.
-WORKER_KEY_ENV, WORKER_KEY = "SIMLIB_TEST_WORKER_KEY", "sk-known-to-the-workers-alone-0123"
+# Only the workers have this variable, and each has its own value.
+WORKER_KEY_ENV, WORKER_KEY = "SIMLIB_TEST_WORKER_KEY", "sk-known-only-to-"
 
 _HOST = "127.0.0.1"
 _ACCESS_KEY, _SECRET_KEY = "test-access-key", "test-secret-key"
@@ -110,7 +110,7 @@ def main(command):
         for name in ("worker-1", "worker-2"):
             worker = [*dask, "worker", scheduler, *private, "--nthreads", "1", "--local-directory", "."]
             stack.enter_context(
-                _service(scratch / name, [*worker, "--memory-limit", "0"], **{WORKER_KEY_ENV: WORKER_KEY})
+                _service(scratch / name, [*worker, "--memory-limit", "0"], **{WORKER_KEY_ENV: WORKER_KEY + name})
             )
         _make_bucket(s3_port)
         with Client(scheduler, timeout=120) as client:

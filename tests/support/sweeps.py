@@ -1,0 +1,54 @@
+"""Shorthands for small sweeps."""
+
+import json
+import threading
+import time
+
+from simlib import sweeps
+from tests.support.runs import NO_VECTORS
+
+
+def vending(server=None, days=4, model=None, **keys):
+    """A sweep file's content. With a server, its model plays and there are no baselines unless asked for."""
+    base = {"study": "vending", "days": days, "memory": NO_VECTORS}
+    if server is None:
+        return {"base": base} | keys
+    return {"base": base | {"model": server.model(**model or {})}, "baselines": False} | keys
+
+
+def run_sweep(content, **options):
+    return sweeps.sweep(content, progress=False, **options)
+
+
+def as_file(folder, content, name="trial.yaml"):
+    (folder / name).write_text(json.dumps(content))
+    return folder / name
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+class Crowd:
+    """A responder that counts the calls in flight. It holds the first ones until `gather` have come."""
+
+    def __init__(self, respond, gather=1):
+        self._respond, self._gather, self._changed = respond, gather, threading.Condition()
+        self.now = self.most = 0
+
+    def __call__(self, request):
+        with self._changed:
+            self.now += 1
+            self.most = max(self.most, self.now)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self.most >= self._gather, timeout=60)
+        try:
+            time.sleep(0.01)  # room for a call too many to arrive
+            return self._respond(request)
+        finally:
+            with self._changed:
+                self.now -= 1
