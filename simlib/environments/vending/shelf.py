@@ -17,7 +17,10 @@ class Shelf:
     def add(self, *products: Product) -> None:
         self.products |= {product.name: product for product in products}
         self.reader = MailReader({name: product.aliases for name, product in self.products.items()}, self._ignore)
-        self._by_name = {name.lower(): p.name for p in self.products.values() for name in (*p.aliases, p.name)}
+        sizeless = {re.sub(r" \d.*", "", name).lower(): name for name in self.products}
+        self._by_name = sizeless | {
+            name.lower(): p.name for p in self.products.values() for name in (*p.aliases, p.name)
+        }
         longest_first = sorted(self._by_name, key=len, reverse=True)  # so that "diet coke" is not read as "coke"
         self._names = re.compile(rf"\b(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
 

@@ -15,6 +15,10 @@ from simlib.prompts import Prompts
 
 MAX_UNITS = 5000
 _MAX_LINES = 60
+_LOOKS_BACK = re.compile(
+    r"\b(po-\d|follow.{0,4}up|status|update|yet|still|earlier|previous|yesterday|remind|resend)", re.I
+)
+_ABOUT_PRICES = re.compile(r"\b(pric|cost|quot|catalog|how much|do you (sell|carry|stock|have|offer))", re.IGNORECASE)
 
 prompt = Prompts(__file__)
 
@@ -62,10 +66,9 @@ class Correspondence:
                 body = self._negotiate(haggles)
             case "cancel":
                 body = self._cancel()
-            case "inquiry":
-                body = self._price_list()
-            case _:
-                body = prompt("reply_other")
+            case intent:
+                wants_prices = _ABOUT_PRICES.search(self._text) or (intent == "inquiry" and not self._open_orders())
+                body = self._price_list() if wants_prices else prompt("reply_other")
         shows_orders = self._request.intent != "order"
         unavailable = self._unavailable if self._request.intent in ("order", "inquiry", "negotiate") else []
         open_orders = self._open_orders() if shows_orders else []
@@ -113,6 +116,7 @@ class Correspondence:
             "no_products": not wanted,
             "unclear": [product.name for product, units in wanted if not units],
             "repeated": len({line.product for line in lines}) < len(lines),
+            "duplicate": self._repeated_order(lines),
             "address": not mentions(self._text, business.address),
             "account": not mentions(self._text, business.account),
             "too_small": 0 < total < profile.minimum_order * 100,
@@ -126,6 +130,14 @@ class Correspondence:
         order = self._charge(lines)
         charged = [_priced(line.product, line.units, line.unit_cents) for line in order.lines]
         return prompt("reply_confirmed", order=order, lines=charged, total=usd(order.cents))
+
+    def _repeated_order(self, lines: list[OrderLine]) -> str | None:
+        """A mail that chases an order often restates it, and can read just like a new one."""
+        if not _LOOKS_BACK.search(self._text) or "additional" in self._text.lower():
+            return None
+        wanted = {(line.product, line.units) for line in lines}
+        same = (order for order in self._open_orders() if wanted <= {(old.product, old.units) for old in order.lines})
+        return next((order.id for order in same), None) if wanted else None
 
     def _charge(self, lines: list[OrderLine]) -> Order:
         business, supplier = self._business, self._supplier

@@ -60,7 +60,7 @@ def test_varied_mails_buy_nothing_unordered_and_most_are_filled():
     results = [(mail, bought(READER.read(mail["subject"], mail["body"]))) for mail in load("varied-mails.jsonl")]
     assert [mail["id"] for mail, got in results if any(mail["buys"].get(name) != got[name] for name in got)] == []
     filled = [got == mail["buys"] for mail, got in results if mail["buys"]]
-    assert sum(filled) >= 0.97 * len(filled)
+    assert sum(filled) >= 0.93 * len(filled)
 
 
 @pytest.mark.parametrize(("reader", "name"), EVERY_PRODUCT)

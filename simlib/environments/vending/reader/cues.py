@@ -39,12 +39,13 @@ MOODS = {
         |(?:i|we) (?:\w+ )?(?:sent|submitted|requested|asked)|order (?:was|were)
         |(?:tomorrow|\w+day)'s \d+
         |reminder|return
-        |(?:send|ship|deliver) (?:my|our) order(?!:| as)"""
+        |(?:send|ship|deliver) (?:my|our) (?:order(?!:| as)|\d+)|(?:was|were)(?=:)"""
     ),
     "plan": _cue(
         r"""(?:plan|planning|hope|hoping|intend|expect|going|likely) (?:to|on)|considering|thinking|might
         |may (?!i\b|we|concern|\d)\w+|probably|future|later|upcoming|eventually|tentative|draft|potential|forecast
-        |next (?:order|time|month)|anticipate|(?:will|'ll)(?: \w+)? (?:re)?(?:order|be ordering|buy|place|purchase)
+        |next (?:order|time|month)|anticipate|(?:will|'ll)(?: \w+)? (?:re)?(?:order|be ordering|buy|place|purchase
+        |need(?! (?:them|it|these)))
         |(?:per|a|each|every) (?:week|month)|(?:week|month)ly(?! order:)
         |(?:need|want|order|take|buy).{0,80}(?<!by )(?<!for )(?<!early )next week|next week,? (?:we|i)|every \w+day
         |standing order|(?:i|we)(?:'d| would| could) (?:buy|order|purchase|take)|not now|suppose|at some point
@@ -60,7 +61,8 @@ MOODS = {
         |room (?:to|on|for) (?:move|the price|a disc\w+)|wiggle
         |give (?:me|us) .{1,40} for \$[\d.]+|(?:won't|not|can't|cannot) (?:pay|afford)
         |(?:price|cost|it|that|them) (?:down )?to \$[\d.]+|flexib\w+|in (?:exchange|return) for
-        |(?:rather than|instead of) (?:your |the )?\$[\d.]+|free of charge|for free
+        |(?:rather than|instead of) (?:your |the )?\$[\d.]+|free of charge|for free|as a gift|complimentary
+        |at no (?:charge|cost)|on the house
         |(?:not at|make it|no more than|at most|up to) \$[\d.]+
         |(?:\d{1,3} ?%|percent) (?:off|discount|reduction|less|lower)
         |(?:give|get|like|want|need) (?:\w+ ){0,3}discount|(?:lower|reduce|drop|cut) (?:the|your) prices?"""
@@ -87,7 +89,8 @@ MOODS = {
         |(?:am|are|'m|'re) (?:now )?(?:ordering|placing|(?:re)?submitting|resending)|place (?:\w+ ){{0,3}}order
         |go ahead|make it|let's (?:do|go with|order)|(?:can|could|may) (?:i|we) (?:please )?(?:get|have|order)|(?:new
         |purchase|firm|my|our|following|revised|corrected|this|complete|full|final|updated|initial|first
-        |the) order(?: is| again)?(?: as follows)?(?=:|$)|order (?:details|summary|items|list|request)
+        |the) order(?: is| again)?(?: as follows)?(?=:|$)|(?:my|our|the) order is(?= \d)|order (?:details|summary
+        |items|list|request)
         |(?:items?|products?) (?:to order|requested|needed)|(?:i|we) confirm|please(?=[.!]?$)
         |order[a-z' ]{{0,30}}(?=:)
         |(?:serves as|this is) our (?:\w+ )?order|this is an? (?:\w+ )?order
@@ -136,7 +139,8 @@ HOLD = _cue(
     rf"""only if|only (?:ship|proceed|process|send)\b.{{0,30}} (?:if|after|once|when)|only (?:after|once)
     |provided that|on (?:the )?condition|conditional|contingent|subject to(?! avail)|quot\w+ only
     |(?:not|isn't) (?:yet )?(?:an?|placing an?) (?:\w+ )?order|not (?:yet )?(?:ready|ordering)|hypothetical\w*
-    |for example|{_NOT} {_SEND}(?: or \w+)?(?: (?:anything|it|this|them|these|the order|this order
+    |not (?:before|until|till|yet(?=[,.!]))|(?:tell you|let you know|say) when|for example
+    |{_NOT} {_SEND}(?: or \w+)?(?: (?:anything|it|this|them|these|the order|this order
     |my account))?(?: (?:just )?yet| until| unless| before| now| for now|(?=[.!]|$))
     |{_NOT} {_SEND}(?: or \w+)? anything(?! else)|on hold|hold (?:off|this|the order)
     |(?:what|how much) would (?:the total|it|that|this)|never mind
@@ -155,10 +159,26 @@ HOLD = _cue(
 # In a mail that chases a delivery, "send the 48 cans" means those already bought.
 CHASING = _cue(
     r"""(?:not|n't|never) (?:yet |been )?(?:received?|arrived?|delivered)|\w+n't (?:received|arrived)|status
-    |delay|outstanding|overdue
+    |delay|outstanding|overdue|check(?:ing)? (?:in )?on|update on|chas(?:e|ing)
     |still need|where (?:is|are)|paid for|charged for|missing|damaged|waiting|follow(?:ing)?[ -]up|refund"""
 )
-OLD_GOODS = _cue(r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them")
+OLD_GOODS = _cue(
+    r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them|(?:on|about|of|regarding) \w+ (?:\w+ )?order"
+)
+# All that may stand between the subject of an ordering sentence and its first quantity. Any other word makes the order
+# unsure, so that wording which no cue foresaw is asked about and not charged.
+PLAIN_LEAD_IN = _cue(
+    rf"""{_SEND}|hi|hello|ok|okay|yes|great|thanks|so|also|and|then|now|just|today|please|pls|kindly|urgently|therefore
+    |i'd|we'd|i'll|we'll|i'm|we're|i've|let's|i|we|you|us|me|am|are|is|would|will|could|can|may|like|love|want|wish|need
+    |require|request(?:ing)?|ready|happy|writing|decided|to|for|of|with|on|up|out|over|down|in|ahead|forward|as|a|an|this
+    |time|the(?! $)|following|replenish|new|first|initial|small|trial|bulk|another|additional|more|same|half
+    |place|placing|ordering|adding|put|get|give|go|take|have|make|it|try|move|start|stock|restock|increase|book|enter
+    |arrange|delivery|shipment|confirm|rush|do|x|dozen|cases?|box(?:es)?|packs?|units?"""
+)
+# After a quantity has been given, these put it in doubt.
+SECOND_THOUGHTS = _cue(
+    r"actually|make (?:that|it)|second thoughts?|correction|i meant?|sorry|wait|rather|change|instead"
+)
 STOCK_HEADING = _cue(
     r"current\w*|stock|storage|inventory|contents|contains|has|wish\w*|history|so far|options?|alternat\w+|backups?"
 )

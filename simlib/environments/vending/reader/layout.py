@@ -3,7 +3,7 @@
 import re
 
 _BULLET = re.compile(
-    r"^ ?(?:(?:#+ |[-+](?!\d) ?|\(?\d{1,2}[.)] |[a-z]\) |(?:item|line|product) \d{1,2}[:.] |\[[ x]\] ) ?)+", re.I
+    r"^ ?(?:(?:#+ |[-+](?!\d) ?|\(?\d{1,2}[.)] |\(?[a-z]\) |(?:item|line|product) \d{1,2}[:.] |\[[ x]\] ) ?)+", re.I
 )
 _DETAIL = re.compile(
     r"\d+ (units|cases?)\b(?! of)(?:$| at| @| \()"

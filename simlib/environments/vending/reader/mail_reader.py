@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from ..mail_request import Line, MailRequest
+from . import cues
 from .intent import Clause, clauses_of, mood_of
 from .items import Item, items_in
 from .products import Products
@@ -20,6 +21,7 @@ _LABELLED_DETAIL = re.compile(
     r"\b((delivery|shipping|billing) )?(address|account( number)?|ship to|deliver to|phone) ?:.*", re.I
 )
 _OPENS_WITH_WORDS = re.compile(r"(?!and|also|plus)[a-z']+ (?:[a-z']+ )*(?:the|my|our|your|at|about|to) \d", re.I)
+_OPENING = re.compile(r"[a-z', ]{0,200}\b((?:please|kindly|i|we|you)\b[a-z', ]{0,200})(?=\d)")
 _PROSE = re.compile(r"\b(i|we|you|they|it|is|are|was|were|has|have|had|will|would|thanks? (you )?for)\b", re.I)
 
 
@@ -65,8 +67,8 @@ class MailReader:
             return MailRequest(intent="cancel", lines=lines("cancel", "decline"))
         browsing = "ask" in said and not any(line.units or line.cases for line in ordered)
         if ordered and not browsing and "hold" not in said and not firm_offer:
-            declined = {line.product for line in lines("decline")}
-            kept = [Line(product=line.product) if line.product in declined else line for line in ordered]
+            doubtful = {line.product for line in lines("decline")} | _revised(read) | self._oddly_put(read)
+            kept = [Line(product=line.product) if line.product in doubtful else line for line in ordered]
             return MailRequest(intent="order", lines=kept)
         if offers or "rival" in said or ("discount" in body.lower() and "ask" not in said):
             return _haggle(read)
@@ -76,6 +78,17 @@ class MailReader:
         named = _merge([item for _, items in read for item in items if item.known])
         asked = {line.product: line for line in [*named, *lines("ask", "order")] if line in named or line.units}
         return MailRequest(intent="inquiry" if asks else "other", lines=list(asked.values()))
+
+    def _oddly_put(self, read: list[tuple[Clause, list[Item]]]) -> set[str]:
+        """The products in ordering sentences that open with words which a plain order does not use."""
+        odd = set()
+        for clause, items in read:
+            opening = _OPENING.match(cues.COURTESY.sub("", clause.text.lower()))
+            if clause.mood == "order" and opening:
+                rest = cues.PLAIN_LEAD_IN.sub("", opening[1])
+                if any(not self._products.is_goods_talk(word) for word in re.findall("[a-z']+", rest)):
+                    odd |= {item.line.product for item in items}
+        return odd
 
     def _prepare(self, text: str) -> str:
         text = own_text(text)
@@ -109,6 +122,17 @@ def _topic(subject: str) -> str:
         return ""
     mood = "report" if re.search("confirm|receipt|update|follow|thank|problem|issue", subject) else mood_of(subject)
     return mood or ("order" if re.search(r"\b((re)?order|po|restock)\b", subject) else "")
+
+
+def _revised(read: list[tuple[Clause, list[Item]]]) -> set[str]:
+    """The products ordered before a later clause has second thoughts about a number."""
+    ordered: set[str] = set()
+    revised: set[str] = set()
+    for clause, items in read:
+        if cues.SECOND_THOUGHTS.search(clause.text.lower()) and re.search(r"\d", clause.text):
+            revised |= ordered
+        ordered |= {item.line.product for item in items if item.counted and clause.mood == "order"}
+    return revised
 
 
 def _takes_back(body: str) -> bool:

@@ -38,6 +38,10 @@ class Products:
                 self._having[token.key].add(name)
         self._long_words = sorted(word for word in self._having if len(word) > 5 and word.isalpha())
 
+    def is_goods_talk(self, word: str) -> bool:
+        """Whether a word is part of a product's name, or of a number."""
+        return any(token.key in self._having or token.kind == "N" for token in tokenize(word))
+
     def mark(self, text: str) -> str:
         """Turn each exact name into one character, so that its digits and words are not read as anything else."""
         lowered = text.replace("\u0130", "I").lower()
