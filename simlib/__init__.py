@@ -10,21 +10,27 @@ if TYPE_CHECKING:
     from simlib.game import Game, play
     from simlib.notebook import run_notebook
     from simlib.results import Run, load, sql
+    from simlib.sweeps import Sweep, estimate_sweep, load_sweep, sweep, sweep_notebook
 
 __all__ = [
     "Game",
     "InputError",
     "Run",
     "SimlibError",
+    "Sweep",
     "estimate",
+    "estimate_sweep",
     "fork",
     "load",
+    "load_sweep",
     "play",
     "replay",
     "resume",
     "run",
     "run_notebook",
     "sql",
+    "sweep",
+    "sweep_notebook",
 ]
 
 _HOMES = {
@@ -34,6 +40,7 @@ _HOMES = {
     "game": ("play", "Game"),
     "notebook": ("run_notebook",),
     "results": ("load", "sql", "Run"),
+    "sweeps": ("sweep", "load_sweep", "estimate_sweep", "sweep_notebook", "Sweep"),
 }
 
 

@@ -82,6 +82,8 @@ class OpenRun:
             self._set("interrupted" if cause.reason == "interrupted" else "paused", cause.reason, str(cause))
         elif isinstance(cause, AwaitingMove):
             self._set("paused", "awaiting_move", f"Waiting for a move: simlib.play(run_id='{self.manifest.run_id}')")
+        elif isinstance(cause, InputError):  # something that this machine lacks, such as the embedding model
+            self._set("paused", "not_ready", str(cause))
         elif isinstance(cause, Exception):
             self._set("failed", "error", f"{type(cause).__name__}: {cause}"[:2000])
         else:

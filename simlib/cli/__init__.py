@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from simlib.cli import apps, runs, sweep
+from simlib.cli import apps, mcp, runs, sweep
 from simlib.errors import Paused, SimlibError
 
 _INTERRUPTED = 130  # how Typer exits after Ctrl-C
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for group in (runs, sweep, apps):
+for group in (runs, sweep, apps, mcp):
     app.add_typer(group.app)
 
 
