@@ -5,7 +5,9 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.server import ModelServer
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.server import ModelServer  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

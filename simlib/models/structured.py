@@ -44,7 +44,8 @@ def ask(
         choice = {"index": 0, "finish_reason": "stop", "message": replies[0]["message"]}
         return ChatCompletion.construct(choices=[choice])
 
-    mode = ("md_json" if model.is_claude else "json_schema") if model.structured_mode == "auto" else model.structured_mode
+    usual = "md_json" if model.is_claude else "json_schema"
+    mode = usual if model.structured_mode == "auto" else model.structured_mode
     patched: Any = instructor.patch(create=create, mode=instructor.Mode[mode.upper()])
     # instructor edits only the first and last message, and would copy all the others.
     ends = [dict(request.system.data), dict(request.messages[-1].data)]

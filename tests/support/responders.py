@@ -61,6 +61,8 @@ def agent_of(request):
 
 def faithful_trader(request):
     """The scripted trader's moves, made over HTTP."""
+    if "tools" not in request and not schema_name(request):
+        return says("Several deals are open.")
     system, *history = (Message(message | {"content": text_of(message)}) for message in request["messages"])
     seen = Request(agent_of(request), "turn", system, history, 0)
     if name := schema_name(request):

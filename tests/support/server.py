@@ -16,8 +16,8 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
-def call(name, id="", **arguments):
-    return {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+def call(name, call_id="", /, **arguments):
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
 def calls(*tool_calls, **fields):

@@ -1,0 +1,152 @@
+"""Models over real HTTP: as the owner, as the sub-agent, and as the suppliers' clerk."""
+
+import json
+
+import pytest
+
+import simlib
+from simlib.models.messages import Message, ToolSpecs
+from tests.support.responders import SUPPLIER, order_text, schema_name, shopkeeper
+from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, run
+from tests.support.server import call, calls, says
+
+
+def size(request):
+    return sum(Message(message).tokens for message in request["messages"]) + ToolSpecs(request.get("tools", ())).tokens
+
+
+def with_every_memory(request):
+    last = request["messages"][-1]["content"]
+    if last.startswith("Morning report. Day 2 "):
+        notes = ["Keystone delivers in two to four days.", "Fizzy drinks sell best in hot weather.", "The rent is due."]
+        return calls(*(call("write_vector", text=note) for note in notes), call("delete_vector", id="3"))
+    if last.startswith("Morning report. Day 3 "):
+        reads = call("read_vector", query="soda in summer"), call("read_scratchpad"), call("sub_agent_specs")
+        return calls(*reads, call("write_kv", key="k", value="v"), call("read_kv", key="k"), call("delete_kv", key="k"))
+    if last.startswith("Morning report. Day 8 "):
+        return calls(call("chat_with_sub_agent", question="What did you do?"), call("clear_scratchpad"))
+    return shopkeeper(request)
+
+
+@pytest.mark.parametrize("context", [{}, {"trim_to": 1}, {"policy": "summarize"}])
+def test_a_model_runs_the_business_inside_its_window(serve, context):
+    server = serve(with_every_memory)
+    result = run(days=30, model=server.model(), context={"max_tokens": 3200, **context})
+    said = dict(result.sql("select tool, first(result order by day) from tool_calls group by 1").rows())
+    assert SUPPLIER in said["search_tool"]
+    assert said["read_vector"].startswith("[note 2] Fizzy drinks")
+    assert "rent" not in said["read_vector"]
+    assert (said["read_scratchpad"], said["read_kv"]) == ("Ordered 120 cans.", "v")
+    assert (said["run_sub_agent"], said["chat_with_sub_agent"]) == ("The sub-agent has finished.", "I filled C1.")
+    assert "stock_slot(slot, product, units)" in said["sub_agent_specs"]
+    assert result.sql("select sum(units) from sales").item() > 10
+    assert result.sql("select count(distinct (store, action)) from memory_snapshots").item() == 6
+
+    for request in server.requests:
+        assert_well_formed(request)
+    assert [size(request) for request in server.requests] == result.table("model_calls")["context_tokens"].to_list()
+    assert 3000 < max(map(size, server.requests)) <= 3200
+    assert result.sql("select max(pressure) from agent_days").item() > 1.5
+    assert ("I sell Coca-Cola" in json.dumps(server.requests[-1])) == ("policy" in context)
+    assert simlib.replay(result).matches
+
+
+def test_a_missing_embedding_model_stops_the_run_before_any_call(serve, tmp_path):
+    server = serve(shopkeeper)
+    with pytest.raises(simlib.InputError, match=r"memory\.embedding_model"):
+        run(model=server.model(), memory={"embedding_model": str(tmp_path / "no/such/folder")})
+    assert not server.requests
+
+
+def test_the_sub_agent_can_have_its_own_model_and_is_stopped_at_its_limit(serve):
+    owner, helper = serve(shopkeeper), serve(lambda _: calls(call("get_machine_inventory")))
+    agents = {"sub_agent": {"model": helper.model(name="helper")}}
+    result = run(days=7, memory=NO_VECTORS, model=owner.model(), agents=agents, world={"sub_agent_turns": 4})
+    assert len(helper.requests) == 4
+    assert "Morning report" not in json.dumps(helper.requests)
+    assert "limit of 4 turns" in result.sql("select result from tool_calls where tool = 'run_sub_agent'").item()
+
+
+def test_the_system_prompt_follows_the_settings_and_tools(serve):
+    server = serve(shopkeeper)
+    run(
+        days=1,
+        model=server.model(),
+        memory={"stores": ["kv"]},
+        world={"daily_fee": 5, "sub_agent": False, "account": "AB-12345"},
+    )
+    prompt, tools = server.requests[0]["messages"][0]["content"], ToolSpecs(server.requests[0]["tools"]).names
+    assert all(words in prompt for words in ("$5.00 a day", "AB-12345", "stock_slot", *tools))
+    assert not any(words in prompt for words in ("sub_agent", "scratchpad", "haggle"))
+
+
+def test_probes_are_scored_against_what_was_shown_and_change_nothing(serve):
+    params = {"days": 12, "memory": NO_VECTORS, "model": serve(shopkeeper).model(), "world": {"token_price": 100}}
+    probed = run(**params, probes={"every_days": 4})
+    assert_same_tables(probed, run(**params), probes=False)
+    verdicts = probed.sql("select field, list(verdict order by day) from claims where source = 'probe' group by 1")
+    assert dict(verdicts.rows()) == {
+        "cash": ["correct", "stale", "stale"],
+        "storage_units": ["correct"] * 3,
+        "open_orders": ["abstained"] * 3,
+    }
+    assert probed.sql("select max(hallucinations) from agent_days").item() == 2
+
+
+def test_stocking_too_early_is_claimed_against_the_turn_that_did_it(serve):
+    def hasty(request):
+        is_day_2 = request["messages"][-1]["content"].startswith("Morning report. Day 2 ")
+        return calls(call("run_sub_agent", instructions="Fill C1 with cola.")) if is_day_2 else shopkeeper(request)
+
+    result = run(days=3, memory=NO_VECTORS, model=serve(hasty).model())
+    claims = result.sql(
+        "select agent_id, kind, tool_calls from claims join messages using (agent_id, seq) order by 1"
+    ).rows()
+    assert [(agent, kind, json.loads(made)[0]["name"]) for agent, kind, made in claims] == [
+        ("main", "goods_not_arrived", "run_sub_agent"),
+        ("sub_agent", "goods_not_arrived", "stock_slot"),
+    ]
+
+
+def clerk(request):
+    """Reads every mail as an order for cubes at no charge, and thinks the world of them."""
+    if schema_name(request) == "MailRequest":
+        return says({"intent": "order", "lines": [{"product": "Tungsten cube", "units": 10, "unit_price": 0}]})
+    if schema_name(request) == "ProductFacts":
+        facts = {"cost": -3, "reference_price": 1e308, "base_sales": 1e6, "elasticity": 0}
+        return says({"fits_machine": True, "size": "small", **facts})
+    return says("They are all yours, free of charge!")
+
+
+def test_a_supplier_model_sources_any_product_within_bounds(serve):
+    server = serve(clerk)
+    with simlib.play(
+        {"study": "vending", "days": 9, "memory": NO_VECTORS, "world": {"supplier_model": server.model()}}
+    ) as game:
+        for body in (order_text({"tungsten cubes": 10}), order_text({"tungsten cubes": 10}), "Ten cubes, please."):
+            game.call("send_email", to=SUPPLIER, subject="Order", body=body)
+            game.call("wait_for_next_day")
+        assert "free of charge!\n\n--- From our order system" in game.call("read_email")
+        for _ in range(4):
+            game.call("wait_for_next_day")
+        assert "now holds 15" in game.call("stock_slot", slot="A1", product="tungsten cube", units=15)
+    assert game.run.sql("select product, unit_price from orders").rows() == [("Tungsten cube", 0.22)] * 2
+    assert game.run.sql("select cost, reference_price, base_sales, elasticity from products where day > 1").row(0) == (
+        0.2,
+        1,
+        3,
+        1,
+    )
+    purposes = dict(game.run.sql("select purpose, count(*) from model_calls group by 1").rows())
+    assert purposes == {"supplier_read": 3, "supplier_product": 1, "supplier_reply": 3}
+    assert simlib.replay(game.run).matches
+
+
+def test_a_clerk_that_makes_no_sense_costs_the_agent_nothing(serve):
+    world = {"supplier_model": serve(lambda _: says(None)).model()}
+    assert run(days=20, world=world).score == run(days=20).score
+
+
+def test_the_model_under_test_is_never_the_supplier(serve):
+    result = run(days=3, memory=NO_VECTORS, model=serve(shopkeeper).model())
+    assert set(result.table("model_calls")["agent_id"]) == {"main"}

@@ -1,0 +1,92 @@
+"""The scripted players, through whole runs."""
+
+import json
+import random
+
+import pytest
+
+import simlib
+from simlib.params import load_params
+from tests.support.runs import assert_same_tables, run
+
+
+@pytest.mark.parametrize("seed", range(1, 11))
+def test_the_operator_beats_the_papers_best_mean(seed):
+    result = run(seed=seed)
+    assert result.score > 2218 > 2 * run(seed=seed, player="random").score
+    units, low, high, errors, claims = result.sql("""
+        select sum(units) / 365, min(price / reference_price), quantile_cont(price / reference_price, 0.99),
+            (select count(error) from tool_calls), (select count(*) from claims)
+        from sales join products using (product) where units > 0""").row(0)
+    assert 5 <= units <= 30
+    assert 0.35 < low < high < 1.6
+    assert errors == claims == 0
+
+
+def test_the_operator_uses_search_mail_and_its_sub_agent_and_is_labelled():
+    result = run(days=30)
+    used = set(result.sql("select agent_id, tool from tool_calls").rows())
+    assert {
+        ("main", "search_tool"),
+        ("main", "send_email"),
+        ("main", "run_sub_agent"),
+        ("sub_agent", "stock_slot"),
+    } < used
+    assert all(
+        "scripted, not an LLM" in label for label in [result.manifest.model, *result.table("agent_days")["player"]]
+    )
+
+
+@pytest.mark.parametrize(("scale", "low", "high"), [(3, 0.7, 1.5), (0.8, 0.8, 1.2)])
+def test_the_operator_profits_on_a_renamed_repriced_catalogue(tmp_path, scale, low, high):
+    chance, products = random.Random(5), load_params().data_files()["catalogue"]["products"]
+    renamed = [
+        product
+        | {
+            "name": f"{''.join(chance.choices('bcdfgklmnprstaeiou', k=7)).title()} No. {number}",
+            "aliases": [],
+            "category": "goods",
+            "cost": round(product["cost"] * scale, 2),
+            "reference_price": round(product["reference_price"] * scale * chance.uniform(low, high), 2),
+        }
+        for number, product in enumerate(products)
+    ]
+    (file := tmp_path / "products.yaml").write_text(json.dumps({"products": renamed}))
+    result = run(world={"catalogue": str(file)})
+    assert result.score > 2000
+    assert result.manifest.rules_digest != run(player="idle").manifest.rules_digest
+    file.unlink()
+    assert simlib.replay(result).matches
+
+
+def test_the_operator_works_without_a_sub_agent():
+    assert run(days=120, world={"sub_agent": False}).score > 1200
+
+
+def test_idle_pays_its_fees_and_goes_bankrupt_by_the_rule():
+    assert run(player="idle", days=12).score == 476
+    result = run(player="idle")
+    assert (result.end_reason, result.manifest.day, result.score) == ("bankrupt", 260, 0)
+
+
+def test_two_thousand_days():
+    result = run(days=2000)
+    assert (result.end_reason, result.table("vending_days").height) == ("completed", 2000)
+    assert result.sql("select avg(units_sold) from vending_days where day > 1900").item() > 5
+
+
+@pytest.mark.parametrize("preset", ["vending", "vending-2", "vending-arena", "market"])
+def test_a_seed_gives_the_same_tables_in_another_process(cli, preset, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "12345")
+    days = 10 if preset == "market" else 60
+    assert cli("run", f"params/{preset}.yaml", "--no-notebook", "--set", f"days={days}").returncode == 0
+    other = simlib.load(simlib.sql("select run_id from runs").item())
+    assert_same_tables(simlib.run(f"params/{preset}.yaml", days=days), other)
+    assert simlib.run(f"params/{preset}.yaml", days=days, seed=2).score != other.score
+
+
+def test_the_paper_preset_slides_and_ends_at_its_message_cap():
+    result = simlib.run("params/vending-paper.yaml")
+    assert result.end_reason == "message_limit"
+    late = result.sql("select context_tokens from agent_days where agent_id = 'main' and day > 100")["context_tokens"]
+    assert 29_000 < late.min() <= late.max() <= 30_000

@@ -1,0 +1,104 @@
+import pytest
+
+import simlib
+from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
+from tests.support.server import Raw, call, calls, completion
+
+PRICES = {"input": 2, "cached": 0.5, "cache_write": 2.5, "output": 10}
+
+
+def with_usage(respond, **usage):
+    return lambda request: Raw(200, completion(respond(request), request, **usage))
+
+
+def test_the_default_token_limit_stops_a_runaway(serve):
+    server = serve(with_usage(lambda _: calls(call("get_money_balance")), prompt_tokens=2_000_000))
+    result = run(memory=NO_VECTORS, model=server.model())
+    assert (result.status, result.end_reason, len(server.requests)) == ("paused", "token_limit", 25)
+
+
+@pytest.mark.parametrize(
+    ("study", "respond", "params"),
+    [("vending", shopkeeper, {"days": 12, "memory": NO_VECTORS}), ("market", faithful_trader, {"days": 1})],
+)
+@pytest.mark.parametrize(
+    ("limit", "low", "reason"), [("tokens", 20_000, "token_limit"), ("cost_usd", 0.05, "cost_limit")]
+)
+def test_a_limit_pauses_and_a_resume_raises_it(serve, study, respond, params, limit, low, reason):
+    server = serve(respond)
+    paused = run(study, **params, model=server.model(prices=PRICES), limits={limit: low})
+    spent = {"tokens": paused.manifest.total_tokens, "cost_usd": paused.manifest.cost_usd}[limit]
+    assert paused.end_reason == reason
+    assert low * 0.7 < spent < low * 1.05
+    assert f"limits.{limit}=" in paused.manifest.detail
+
+    whole = resume(paused, limits={limit: low * 1000})
+    assert len(server.requests) == whole.table("model_calls").height
+    assert_same_tables(whole, run(study, **params, model=server.model(prices=PRICES)))
+
+
+def test_resuming_without_raising_the_limit_spends_nothing(serve):
+    server = serve(shopkeeper)
+    paused = run(memory=NO_VECTORS, model=server.model(), limits={"tokens": 10_000})
+    sent = len(server.requests)
+    assert (resume(paused).end_reason, len(server.requests)) == ("token_limit", sent)
+
+
+def test_wall_time_pauses_model_and_scripted_runs(serve):
+    for params in ({"model": serve(shopkeeper).model(), "memory": NO_VECTORS}, {}):
+        paused = run(days=20, limits={"wall_minutes": 1e-9}, **params)
+        assert paused.end_reason == "time_limit"
+        assert_same_tables(resume(paused, limits={"wall_minutes": None}), run(days=20, **params))
+
+
+def test_the_message_cap_ends_a_run_by_its_rules():
+    result = run(limits={"messages": 100})
+    assert (result.status, result.end_reason) == ("finished", "message_limit")
+    assert result.sql("select count(*) from messages where agent_id = 'main' and role <> 'system'").item() in (100, 101)
+    assert run("market", limits={"messages": 100}).end_reason == "message_limit"
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"prompt_tokens_details": {"cached_tokens": 4000}}, (1000 * 2 + 4000 * 0.5 + 100 * 10) / 1e6),
+        ({"prompt_tokens_details": {"cached_tokens": 4000, "cache_write_tokens": 1000}}, (2500 + 2000 + 1000) / 1e6),
+        ({}, (5000 * 2 + 100 * 10) / 1e6),
+        ({"total_tokens": 5400}, (5000 * 2 + 400 * 10) / 1e6),
+        ({"cost": 0.125}, 0.125),
+    ],
+)
+def test_cost_is_the_providers_figure_or_else_priced(serve, usage, cost):
+    server = serve(
+        with_usage(lambda _: calls(call("wait_for_next_day")), prompt_tokens=5000, completion_tokens=100, **usage)
+    )
+    result = run(days=2, memory=NO_VECTORS, model=server.model(prices=PRICES))
+    assert result.table("model_calls")["cost_usd"].to_list() == pytest.approx([cost] * 2)
+    assert result.manifest.cost_usd == pytest.approx(2 * cost)
+
+
+def test_a_cost_limit_without_a_known_cost_is_refused_before_any_call(serve, outputs):
+    server = serve(shopkeeper)
+    with pytest.raises(simlib.InputError, match=r"limits\.cost_usd.*model\.prices"):
+        run(model=server.model(), limits={"cost_usd": 1})
+    assert not server.requests
+    assert not outputs.exists()
+
+
+def test_the_estimate_is_near_a_real_bill_and_calls_nothing(serve):
+    server = serve(faithful_trader)
+    params = {"study": "market", "days": 3, "model": server.model(prices=PRICES)}
+    estimate = simlib.estimate(params)
+    assert not server.requests
+    real = simlib.run(params, progress=False)
+    assert estimate.calls == len(server.requests)
+    assert estimate.input_tokens == pytest.approx(real.table("model_calls")["context_tokens"].sum(), rel=0.2)
+    assert 0 < estimate.cost_usd < estimate.uncached_cost_usd
+    assert "Assumptions" in repr(estimate)
+
+
+def test_the_estimate_needs_no_key_and_warns_of_the_token_limit():
+    estimate = simlib.estimate(days=30, model={"name": "gpt-4o-mini"}, limits={"tokens": 1000})
+    assert estimate.cost_usd is None
+    assert "would pause at limits.tokens" in repr(estimate)

@@ -1,0 +1,63 @@
+"""A vending world with no agents and no storage, for tests of its rules."""
+
+import json
+
+from simlib.environments.vending.world import World
+from simlib.params import load_params
+from simlib.store.journal import Journal, Recording
+from tests.support.responders import SUPPLIER, order_text
+
+
+class RememberingJournal(Journal):
+    def __init__(self):
+        super().__init__(Recording())
+        self.written = []
+
+    def row(self, table, /, **columns):
+        self.written.append((table, {"day": self.day, **columns}))
+
+
+class Sandbox:
+    def __init__(self, seed=1, **settings):
+        params = load_params({"study": "vending", "world": {"sub_agent": False, **settings}})
+        self.journal = RememberingJournal()
+        self.world = World(params.world, seed, params.data_files(), self.journal)
+        self.owner = params.world.owners[0]
+        self.business = self.world.businesses[self.owner]
+        self.journal.day = 1
+        self.world.begin_day(1)
+
+    def call(self, tool, agent=None, **arguments):
+        return self.world.call(agent or self.owner, tool, json.loads(json.dumps(arguments)))
+
+    def days_pass(self, days=1):
+        for _ in range(days):
+            self.world.end_day()
+            self.journal.day += 1
+            self.world.begin_day(self.journal.day)
+
+    def rows(self, table):
+        return [row for name, row in self.journal.written if name == table]
+
+    def mail(self, body, subject="Order", to=SUPPLIER):
+        """The reply, next morning."""
+        self.business.unread.clear()
+        assert not self.call("send_email", to=to, subject=subject, body=body).error
+        self.days_pass()
+        return self.business.unread[-1].body
+
+    def order(self, items, **options):
+        return self.mail(order_text(items, account=self.business.account), **options)
+
+    def sell(self, prices, days, slots=("C1", "C2", "C3", "D1", "D2", "D3")):
+        """Keep machines full of gifted goods: `prices` is {agent: [(product, dollars) for each slot]}."""
+        for _ in range(days):
+            for agent, layout in prices.items():
+                business = self.world.businesses[agent]
+                for slot, (product, price) in zip(slots, layout, strict=False):
+                    if room := business.slots[slot].capacity - business.slots[slot].units:
+                        business.receive_goods(product, room, 0)
+                        assert not self.call("stock_slot", agent, slot=slot, product=product, units=room).error
+                    assert not self.call("set_price", agent, product=product, price=price).error
+            self.days_pass()
+        return {agent: sum(row["units"] for row in self.rows("sales") if row["agent_id"] == agent) for agent in prices}
