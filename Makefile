@@ -29,3 +29,12 @@ lint: setup
 lock:
 	$(BIN)/uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header --no-annotate \
 		--output-file requirements.lock pyproject.toml
+
+bench: setup .venv/inspect/.ready
+	$(BIN)/python -m tests.benchmarks
+
+# Inspect AI is only a baseline, so it gets an environment of its own.
+.venv/inspect/.ready:
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/inspect
+	$(BIN)/uv pip install --quiet --python .venv/inspect/bin/python inspect-ai openai
+	touch $@
