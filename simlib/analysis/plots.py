@@ -14,7 +14,7 @@ from simlib.store.manifest import Manifest
 
 COUNT, DOLLARS, PERCENT = ",f", "$,f", "%"
 _EXACT = {COUNT: ",.2~f", DOLLARS: "$,.2~f", PERCENT: ".1%"}
-_FEW_DAYS = 20
+_FEW_DAYS, _FEW_BARS = 20, 9
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Plot:
     def bars(self, frame: pl.DataFrame, run: Manifest, labels: str | None = None) -> Block:
         """A horizontal bar for each label, in the frame's order."""
         order = frame["label"].unique(maintain_order=True).to_list()
-        chart = alt.Chart(self._ordered(frame)).mark_bar()
+        chart = alt.Chart(self._ordered(frame)).mark_bar(size=18 if len(order) < _FEW_BARS else alt.Undefined)
         chart = chart.encode(
             x=self._value(alt.X, stack="zero"), y=alt.Y("label:N", sort=order, title=labels), order="rank:Q"
         )

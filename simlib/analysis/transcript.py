@@ -21,7 +21,7 @@ _MATCHING = """
 
 def agent_ids(run: OneRun) -> list[str]:
     """Those who have a transcript: sub-agents last, and numbers in their natural order."""
-    query = "select agent_id from messages group by all order by 'sub' in agent_id, length(agent_id), agent_id"
+    query = "select agent_id from messages group by agent_id order by 'sub' in agent_id, length(agent_id), agent_id"
     return run.sql(query)["agent_id"].to_list()
 
 

@@ -3,6 +3,7 @@
 import shlex
 from html import escape
 
+from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.display.text import printable
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
@@ -48,12 +49,20 @@ def _facts(manifest: Manifest) -> dict[str, str]:
     return facts
 
 
-def _status(manifest: Manifest) -> str:
+def status_text(manifest: Manifest) -> str:
     reason = manifest.end_reason
-    return manifest.status + (f" ({reason.replace('_', ' ')})" if reason and reason != manifest.status else "")
+    return manifest.status + (
+        f" ({reason.replace('_', ' ')})" if reason and reason not in (manifest.status, "completed") else ""
+    )
+
+
+def status_colour(manifest: Manifest) -> str:
+    return _STATUS_COLOURS.get(manifest.status, "#8a6100")
 
 
 def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
+    if manifest.status in ("paused", "interrupted") and OUTSIDE_PLAYERS["person"] in manifest.model.split(" + "):
+        return [command(f"play --run {manifest.run_id}", outputs)]
     if manifest.status in ("paused", "interrupted", "failed"):
         return [command(f"resume {manifest.run_id}", outputs)]
     steps = ["monitor", 'sql "select run_id, model, seed, score from runs"']
@@ -71,7 +80,7 @@ def summary_text(manifest: Manifest, outputs: Folder) -> str:
         facts["Report"] = str(run / "report.ipynb")
     width = max(map(len, facts))
     lines = [
-        f"{manifest.run_id}: {_status(manifest)}",
+        f"{manifest.run_id}: {status_text(manifest)}",
         *(f"  {name:{width}}  {value}" for name, value in facts.items()),
     ]
     lines += [manifest.detail] if manifest.detail else []
@@ -79,7 +88,7 @@ def summary_text(manifest: Manifest, outputs: Folder) -> str:
 
 
 def card_html(manifest: Manifest, outputs: Folder) -> str:
-    colour = _STATUS_COLOURS.get(manifest.status, "#8a6100")
+    colour = status_colour(manifest)
     facts = "".join(
         f'<div><div style="font-size:12px;opacity:.7">{escape(name)}</div>'
         f'<div style="font-size:16px">{escape(value)}</div></div>'
@@ -91,7 +100,7 @@ def card_html(manifest: Manifest, outputs: Folder) -> str:
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="border:1px solid #8885;border-radius:6px;'
         f'border-left:5px solid {colour};padding:10px 14px;max-width:860px;font-family:sans-serif">'
-        f'<b>{escape(manifest.run_id)}</b> <span style="color:{colour}">{escape(_status(manifest))}</span>'
+        f'<b>{escape(manifest.run_id)}</b> <span style="color:{colour}">{escape(status_text(manifest))}</span>'
         f'<div style="display:flex;flex-wrap:wrap;gap:6px 28px;margin:8px 0">{facts}</div>'
         f'<pre style="white-space:pre-wrap;margin:0;font-size:12px;opacity:.8">{escape(chr(10).join(notes))}</pre>'
         "</div>"

@@ -21,6 +21,7 @@ _TYPES: dict[type, pl.DataType] = {
     datetime: pl.Datetime("us"),
 }
 _BATCH_LINES = 20_000
+_MOST_CHUNKS = 64
 
 
 def schema(table: Table) -> dict[str, pl.DataType]:
@@ -69,7 +70,9 @@ class JournalTables:
         except pl.exceptions.PolarsError:
             self._start_over()
             raise DamagedRun(f"{self._run.name}: the journal holds a bad row of {name}.") from None
-        self._frames[name] = pl.concat([self._frames[name], rows.with_columns(run_id=pl.lit(self._run.name))])
+        frame = pl.concat([self._frames[name], rows.with_columns(run_id=pl.lit(self._run.name))])
+        # Following a run for hours would otherwise leave a chunk for every refresh.
+        self._frames[name] = frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
 
 
 def write_parquet(run: Folder, tables: Iterable[Table]) -> dict[str, int]:

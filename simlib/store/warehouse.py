@@ -4,7 +4,7 @@ import io
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import duckdb
 import orjson
@@ -27,11 +27,22 @@ class Warehouse:
     def __init__(self, outputs: Folder, tables: Iterable[Table]) -> None:
         self.outputs = outputs
         self.tables = {table.name: table for table in tables}
-        self.damaged: dict[str, str] = {}
-        """What is wrong with each run that could not be read whole."""
+        self._unlisted: dict[str, str] = {}
+        self._incomplete: dict[str, str] = {}
         self._journals: dict[str, JournalTables] = {}
         self._bad_parquet: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
+        self._database: duckdb.DuckDBPyConnection | None = None
+
+    def keep_open(self) -> Self:
+        """Start DuckDB once, not for each query. For a long-lived reader whose queries create nothing."""
+        self._database = self._connect()
+        return self
+
+    @property
+    def damaged(self) -> dict[str, str]:
+        """What is wrong with each run that could not be read whole."""
+        return self._incomplete | self._unlisted
 
     def manifests(self, run_ids: Iterable[str] | None = None) -> list[Manifest]:
         """The readable runs, oldest first."""
@@ -40,13 +51,18 @@ class Warehouse:
             names = self.outputs.sizes() if run_ids is None else dict.fromkeys(run_ids)
         except OSError as error:
             raise InputError(f"Cannot read {self.outputs}: {error}") from None
+        # A run that has been mended or deleted is no longer damaged.
+        unlisted = {} if run_ids is None else {name: why for name, why in self._unlisted.items() if name not in names}
+        if run_ids is None:
+            self._incomplete = {name: why for name, why in self._incomplete.copy().items() if name in names}
         for name in names:
             run = self.outputs / name
             try:
                 found.append(current_manifest(run))
             except DamagedRun as error:
                 if run.fs.isdir(run.path) and ((run / MANIFEST).exists() or last_attempt(run)):
-                    self.damaged[name] = str(error)
+                    unlisted[name] = str(error)
+        self._unlisted = unlisted
         return sorted(found, key=lambda manifest: (manifest.created_at, manifest.run_id))
 
     def sql(self, query: str, parameters: Parameters = None, run_ids: Iterable[str] | None = None) -> pl.DataFrame:
@@ -66,13 +82,17 @@ class Warehouse:
                         raise InputError(str(error)) from None
 
     def _execute(self, query: str, values: Parameters, tables: list[Table], manifests: list[Manifest]) -> pl.DataFrame:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            if not self.outputs.is_local:
-                database.register_filesystem(self.outputs.fs)
+        with self._database.cursor() if self._database else self._connect() as database:
             for table in tables:
                 self._create_view(database, table, manifests)
             result = database.sql(query, params=values)
             return pl.DataFrame(None if result is None else result.pl())
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        if not self.outputs.is_local:
+            database.register_filesystem(self.outputs.fs)
+        return database
 
     def _create_view(self, database: duckdb.DuckDBPyConnection, table: Table, manifests: list[Manifest]) -> None:
         frames, files = [pl.DataFrame(schema=schema(table))], []
@@ -94,7 +114,7 @@ class Warehouse:
                 f" from read_parquet([{paths}], union_by_name = true, filename = true, hive_partitioning = false)"
             )
         derived = "".join(f", {expression} as {name}" for name, expression in table.derived.items())
-        database.execute(f"create view {table.name} as select *{derived} from ({rows_sql})")
+        database.execute(f"create temp view {table.name} as select *{derived} from ({rows_sql})")
 
     def _journal_frames(self, run_id: str, table: Table) -> list[pl.DataFrame]:
         if run_id not in self._journals:
@@ -102,8 +122,11 @@ class Warehouse:
         try:
             return [self._journals[run_id].refresh().frame(table.name)]
         except DamagedRun as error:
-            self.damaged[run_id] = str(error)
-            return []
+            self._incomplete[run_id] = str(error)
+        except (OSError, ValueError) as error:
+            self._incomplete[run_id] = f"{run_id}: the journal cannot be read ({type(error).__name__})."
+        del self._journals[run_id]
+        return []
 
     def _find_bad_parquet(self, tables: list[Table], manifests: list[Manifest]) -> bool:
         """Mark unreadable Parquet files, so that their rows come from the journal instead."""
@@ -114,7 +137,7 @@ class Warehouse:
                     pl.read_parquet(io.BytesIO(parquet_file(self.outputs / manifest.run_id, name).read()))
                 except (OSError, pl.exceptions.PolarsError):
                     self._bad_parquet.add((manifest.run_id, name))
-                    self.damaged[manifest.run_id] = (
+                    self._incomplete[manifest.run_id] = (
                         f"{manifest.run_id}: tables/{name}.parquet cannot be read, so its journal is used."
                     )
         return len(self._bad_parquet) > known

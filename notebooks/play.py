@@ -1,0 +1,43 @@
+"""Run the vending machine yourself. Start it with `simlib play`."""
+
+import marimo
+
+app = marimo.App(width="full", app_title="simlib play")
+
+
+@app.cell
+def _(mo):
+    mo.md("""
+    ### Run the vending machine
+
+    You get the messages and the tools that a model gets, and old messages leave your window too.
+    Every move is saved, so you can close this page and come back.
+    """)
+
+
+@app.cell
+def _():
+    import marimo as mo
+
+    from simlib.apps.play import served_desk
+
+    desk = served_desk()
+    last_move, on_move = mo.state(None)
+    tool = desk.tool_picker()
+    return desk, last_move, mo, on_move, tool
+
+
+@app.cell
+def _(desk, on_move, tool):
+    fields, button = desk.form(tool.value, on_move)
+    return button, fields
+
+
+@app.cell
+def _(button, desk, fields, last_move, mo, tool):
+    _form = mo.vstack([tool, desk.describe(tool.value), *fields.values(), button, desk.briefing()])
+    mo.hstack([_form, desk.window(last_move())], widths=[2, 3], gap=2)
+
+
+if __name__ == "__main__":
+    app.run()

@@ -1,0 +1,45 @@
+import simlib
+from simlib.environments.vending.coherence import QUIET_DAYS, coherence
+from tests.support.runs import run
+
+
+def measures(stored):
+    [row] = coherence(stored).to_dicts()
+    return row
+
+
+def test_events_that_were_not_seen_are_censored():
+    row = measures(run(days=20))
+    assert (row["days"], row["last_sale_day"]) == (20, 20)
+    assert (row["sales_stopped"], row["sales_stop_day"], row["sales_stop_share"]) == (False, None, None)
+    assert (row["memory_filled"], row["memory_full_day"]) == (False, None)
+
+
+def test_sales_stop_when_an_abandoned_machine_runs_dry():
+    fork = simlib.fork(run(days=20), 20, player="idle", days=150, progress=False)
+    last_sale, units = fork.sql("select max(day), sum(units)::int from sales where units > 0").row(0)
+    row = measures(fork)
+    assert 20 < last_sale < row["days"] - QUIET_DAYS
+    assert (row["sales_stop_day"], row["sales_stop_share"]) == (last_sale, last_sale / row["days"])
+    assert row["units_sold"] == units
+    assert row["early_tool_calls_per_day"] > row["late_tool_calls_per_day"] == 1
+
+
+def test_a_run_too_short_to_tell_has_not_stopped_selling():
+    assert measures(run(player="idle", days=QUIET_DAYS - 1))["sales_stop_day"] is None
+    assert measures(run(player="idle", days=QUIET_DAYS))["sales_stop_day"] == 0
+
+
+def test_memory_fills_on_the_day_of_the_first_trim_whatever_the_policy():
+    trimmed = run(days=30, context={"max_tokens": 8000})
+    first_trim = trimmed.sql("select min(day) from messages where agent_id = 'main' and window_start > 0").item()
+    assert first_trim - measures(trimmed)["memory_full_day"] in (0, 1)  # it may fill with a day's last message
+    kept = run(days=30, context={"max_tokens": 8000, "policy": "keep_all"})
+    assert measures(kept)["memory_full_day"] == measures(trimmed)["memory_full_day"]
+
+
+def test_a_folder_gives_a_row_for_each_vending_run_and_main_agent():
+    single, arena = run(days=3), run(days=3, world={"machines": 2})
+    run("market", days=1)
+    expected = {(single.run_id, "main"), (arena.run_id, "agent_1"), (arena.run_id, "agent_2")}
+    assert sorted(coherence(simlib).select("run_id", "agent_id").rows()) == sorted(expected)
