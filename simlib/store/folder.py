@@ -17,6 +17,12 @@ from simlib.errors import InputError
 _LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
+def project_folder() -> Path:
+    """Jupyter starts a kernel in notebooks/. It must find the runs that the command made, or it would pay again."""
+    here = Path.cwd()
+    return here.parent if here.name == "notebooks" and (here.parent / "params").is_dir() else here
+
+
 @dataclass(frozen=True)
 class Folder:
     fs: Any
@@ -27,7 +33,7 @@ class Folder:
         """The outputs folder: `location`, else SIMLIB_OUTPUTS, else outputs/."""
         if isinstance(location, Folder):
             return location
-        url = os.fspath(location or os.environ.get("SIMLIB_OUTPUTS") or "outputs")
+        url = os.fspath(location or os.environ.get("SIMLIB_OUTPUTS") or project_folder() / "outputs")
         if re.match(r"\w+://[^/]*@", url):
             raise InputError("The outputs URL is stored and shown, so it cannot hold a key; use the environment.")
         try:

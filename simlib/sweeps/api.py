@@ -9,7 +9,7 @@ from simlib.display.progress import progress_bar
 from simlib.errors import InputError
 from simlib.forecast import Estimate, estimate
 from simlib.notebook import notebook_parameters
-from simlib.store.folder import Folder, Location
+from simlib.store.folder import Folder, Location, project_folder
 from simlib.sweeps.execution import MAX_WORKERS, Sitting
 from simlib.sweeps.plan import Plan
 from simlib.sweeps.result import Sweep
@@ -79,7 +79,7 @@ def sweep_notebook(namespace: Mapping[str, Any]) -> Sweep:
     """Run or open a sweep with the parameters of sweep.ipynb; pass `globals()`. Other names are overrides."""
     values = notebook_parameters(namespace, ["sweep", "overrides", "outputs", "start_runs", *_HOW_TO_RUN])
     source, how = values.pop("sweep"), {name: values.pop(name) for name in _HOW_TO_RUN}
-    if isinstance(source, str) and not Path(source).exists() and (Path("..") / source).exists():
-        source = Path("..") / source  # Jupyter starts a kernel in notebooks/
+    if isinstance(source, str) and not Path(source).expanduser().exists():
+        source = project_folder() / source
     values = dict(values.pop("overrides") or {}) | values
     return sweep(source, **how, **values) if values.pop("start_runs") else load_sweep(source, **values)

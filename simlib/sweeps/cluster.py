@@ -59,6 +59,9 @@ class Cluster:
             return Outcome("interrupted", f"The connection to {self._address} was lost.")
         return outcome
 
+    def stop_scripted(self) -> None:
+        """Dask cannot stop a task that has started, and these are free: they are left to finish."""
+
     def close(self) -> None:
         self._server.close()
         self._client.close()

@@ -49,6 +49,7 @@ class Sitting:
                         lane.join(0.25)
             except KeyboardInterrupt:
                 self._gate.stopping.set()
+                backend.stop_scripted()
                 deadline = time.monotonic() + _GRACE_SECONDS  # calls in flight are paid for, so wait for them
                 for lane in filter(threading.Thread.is_alive, lanes):
                     lane.join(max(deadline - time.monotonic(), 0))

@@ -22,6 +22,9 @@ class Backend(Protocol):
     def run(self, job: Job) -> Outcome:
         """Called from many threads."""
 
+    def stop_scripted(self) -> None:
+        """Model runs stop at the gate, which scripted runs never pass."""
+
     def close(self) -> None: ...
 
 
@@ -54,8 +57,11 @@ class Machine:
             self._idle.put(worker)
         return outcome
 
-    def close(self) -> None:
+    def stop_scripted(self) -> None:
         for worker in self._workers:
             worker.stop()
+
+    def close(self) -> None:
+        self.stop_scripted()
         for worker in self._workers:
             worker.close()

@@ -79,7 +79,9 @@ def test_workers_stop_calling_when_the_command_is_stopped(bucket, dask, serve, t
     command = ["sweep", as_file(tmp_path, content), "--no-notebook", "--scheduler", dask.scheduler.address]
     with subprocess.Popen([sys.executable, "-m", "simlib", *command]) as process:
         try:
-            wait_until(lambda: len(server.requests) > 5 and simlib.sql("from runs where status = 'running'").height == 2)
+            wait_until(
+                lambda: len(server.requests) > 5 and simlib.sql("from runs where status = 'running'").height == 2
+            )
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 3
