@@ -16,6 +16,7 @@ setup: .venv/.ready
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.lock --editable .
+	$(BIN)/python -m compileall -q simlib
 	touch $@
 
 lab: setup
@@ -36,5 +37,5 @@ bench: setup .venv/inspect/.ready
 # Inspect AI is only a baseline, so it gets an environment of its own.
 .venv/inspect/.ready:
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/inspect
-	$(BIN)/uv pip install --quiet --python .venv/inspect/bin/python inspect-ai openai
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/inspect/bin/python inspect-ai openai
 	touch $@

@@ -113,5 +113,10 @@ def run_through_notebook(params: RunParams, outputs: Location) -> Run:
                 done, total, text = describe(manifest := Manifest.read(run.folder))
                 update(done, total, "writing the report" if manifest.status == "finished" else text)
 
-        execute(f"{params.study}.ipynb", parameters, run.folder / REPORT, show_progress)
+        try:
+            execute(f"{params.study}.ipynb", parameters, run.folder / REPORT, show_progress)
+        except SimlibError:
+            if run_exists(run.outputs, run.run_id):
+                print(repr(run))  # whatever went wrong, the run is stored
+            raise
     return run

@@ -79,6 +79,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
             raise InputError("--set takes KEY=VALUE, such as --set world.daily_fee=5.")
+        if key in ("day", "outputs", "progress", "run_id", "played_by"):  # arguments of the Python functions
+            raise InputError(f"{key} is not a setting. {'Did you mean days?' if key == 'day' else 'See --help.'}")
         if key in overrides:
             raise InputError(f"{key} is set twice.")
         # As YAML, a sentence would lose all that follows a "#", and a ":" would make it a mapping.

@@ -19,7 +19,7 @@ from simlib.store.manifest import Manifest, Status
 from simlib.store.ownership import refuse_if_owned
 from simlib.store.segments import last_attempt
 from simlib.store.writer import Writer
-from simlib.studies import TABLES
+from simlib.studies import STUDIES, TABLES
 
 OnProgress = Callable[[Manifest], None]
 
@@ -38,6 +38,9 @@ class OpenRun:
         attempt = last_attempt(run) + 1
         refuse_if_owned(run)
         self.manifest, recording = Manifest.read(run), Recording.read(run)
+        current = STUDIES[self.manifest.study].rules_version
+        if self.manifest.rules_version != current:
+            raise diverged(run, {"rules_version": f"this simlib has version {current}"})
         from_day = max(recording.settings)
         params = _resume_params(run, recording, changes or {})
         recording.settings[from_day] = params.model_dump(mode="json")

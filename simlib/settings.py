@@ -96,11 +96,11 @@ def _section(model: type[Settings], location: tuple[int | str, ...]) -> type[Set
     return model
 
 
-def _dotted_keys(model: type[Settings]) -> Iterator[str]:
+def dotted_keys(model: type[Settings]) -> Iterator[str]:
     for name, field in model.model_fields.items():
         yield name
         if get_origin(field.annotation) not in (dict, list) and (inner := _inner_model(field.annotation)):
-            yield from (f"{name}.{key}" for key in _dotted_keys(inner))
+            yield from (f"{name}.{key}" for key in dotted_keys(inner))
 
 
 def _nearest_key(model: type[Settings], location: tuple[int | str, ...]) -> str:
@@ -108,7 +108,7 @@ def _nearest_key(model: type[Settings], location: tuple[int | str, ...]) -> str:
     word = str(location[-1]).lower()[:100]
     siblings = list(_section(model, location[:-1]).model_fields)
     # The right name in the wrong section is as common as a typo.
-    elsewhere = {key.rpartition(".")[2]: key for key in sorted(_dotted_keys(model), key=len, reverse=True)}
+    elsewhere = {key.rpartition(".")[2]: key for key in sorted(dotted_keys(model), key=len, reverse=True)}
     keys = elsewhere | {name: prefix + name for name in siblings}
     close = get_close_matches(word, siblings, n=1, cutoff=0.75) or get_close_matches(word, keys, n=1)
     return f"Did you mean {keys[close[0]]}?" if close else f"Choose from: {', '.join(siblings)}."

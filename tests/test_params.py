@@ -94,7 +94,7 @@ def test_overrides_are_laid_over_the_file():
 
 
 @pytest.mark.parametrize(
-    "words", [["seed"], ["seed=1", "seed=2"], ["world={daily_fee: 1}", "world.daily_fee=2"], ["seed=[1"]]
+    "words", [["seed"], ["day=3"], ["seed=1", "seed=2"], ["world={daily_fee: 1}", "world.daily_fee=2"], ["seed=[1"]]
 )
 def test_bad_assignments(words):
     with pytest.raises(simlib.InputError):

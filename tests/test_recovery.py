@@ -172,6 +172,13 @@ def test_changed_rules_are_reported_and_nothing_is_changed(serve, outputs, monke
     assert paused.table("vending_days").height == paused.manifest.day
 
 
+def test_a_run_of_other_rules_is_not_continued():
+    paused = run(days=20, limits={"wall_minutes": 1e-9})
+    paused.manifest.model_copy(update={"rules_version": 0}).write(paused.folder)
+    with pytest.raises(Diverged, match="rules version 0"):
+        resume(paused)
+
+
 def test_replay_needs_no_model_and_no_key(study, serve, cli, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-0123456789")
     server = serve(study.respond)

@@ -72,7 +72,7 @@ def cpu(turns):
     started = time.process_time()
     [log] = eval(Task([Sample("Go.")], solver=loop(turns)), model="openai-api/local/test-model",
                  model_base_url=values["url"], display="none", log_dir=os.environ["SIMLIB_OUTPUTS"])
-    assert log.status == "success", log.error
+    assert log.status == "success", log.error.message
     return time.process_time() - started
 cpu(2)
 short, long = cpu(10), cpu(110)
@@ -89,6 +89,7 @@ def measure():
         turn = next(turns)
         reply = calls(call(tools[turn % len(tools)], f"call_{turn}"), content="Next I will check on the business. " * 4)
         usage = {"prompt_tokens": 500 + 60 * len(request["messages"]), "completion_tokens": 40}
+        usage["total_tokens"] = sum(usage.values())
         return Raw(200, {"choices": [{"index": 0, "message": reply, "finish_reason": "tool_calls"}], "usage": usage})
 
     server = ModelServer(respond, keep_requests=False)

@@ -1,0 +1,89 @@
+"""The manual's examples run, its links lead somewhere, and it names every setting and column."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from simlib.bundle import copy_into
+from simlib.cli import app
+from simlib.params import load_params
+from simlib.settings import dotted_keys
+from simlib.store.tables import RUNS
+from simlib.studies import STUDIES, TABLES
+from simlib.yaml_files import parse_yaml
+
+PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def blocks(language):
+    found = {page: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S) for page in PAGES}
+    return [pytest.param(text, id=f"{page.stem}-{n}") for page, texts in found.items() for n, text in enumerate(texts)]
+
+
+@pytest.fixture
+def execute(tmp_path):
+    """Runs a command in a user's fresh folder."""
+    copy_into(tmp_path)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(*command):
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
+        assert done.returncode == 0, done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("text", blocks("python"))
+def test_python_examples(execute, text):
+    execute(sys.executable, "-c", text)
+
+
+@pytest.mark.parametrize("text", blocks("bash"))
+def test_shell_examples(execute, text):
+    """Commands that need a key, a server or long minutes are in `sh` blocks, which the next test checks."""
+    execute("bash", "-ec", text)
+
+
+@pytest.mark.parametrize("text", blocks("sh"))
+def test_commands_that_cannot_run_here_have_real_files_and_options(text):
+    for line in text.replace("\\\n", " ").splitlines():
+        program, *words = shlex.split(line, comments=True) or [""]
+        assert all(Path(word).exists() for word in words if word.startswith(("params/", "notebooks/", "outputs/ex")))
+        if program == "simlib":
+            get_command(app).commands[words[0]].make_context(words[0], words[1:])
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_params_examples(text):
+    values = parse_yaml(text, "the example")
+    load_params({"study": "vending"} | values.get("base", values))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_is_in_the_manual():
+    names = {key.rpartition(".")[2] for study in STUDIES.values() for key in dotted_keys(study.params)}
+    assert {name for name in names if not re.search(rf"[`.]{name}[`.]", MANUAL)} == set()
+
+
+def test_every_column_is_in_the_manual():
+    lines = Path("docs/tables.md").read_text().splitlines()
+    for table in (RUNS, *TABLES):
+        [line] = [line for line in lines if line.startswith(f"| `{table.name}` |")]
+        columns = {re.sub(r"^(buyer|seller)_(?!ceiling|floor)", "", name) for name in table.columns}
+        assert {name for name in columns if f"`{name}`" not in line} == set()
