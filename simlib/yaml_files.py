@@ -36,6 +36,8 @@ def parse_yaml(content: str | bytes, source: str) -> Any:
             problem = problem.partition(" with value")[0].replace("found duplicate key ", "") + " is set twice"
         elif "'\\t'" in problem:
             problem = "YAML is indented with spaces, not tabs"
+        elif isinstance(content, bytes) and "\xa0".encode() in content:
+            problem += " (the file holds a non-breaking space, which YAML does not take for a space)"
         raise InputError(f"{source}, line {error.problem_mark.line + 1}: {problem}.") from None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{source} is not YAML in UTF-8: {str(error).splitlines()[0]}") from None

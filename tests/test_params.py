@@ -52,6 +52,7 @@ def test_presets_are_valid_and_survive_being_stored(preset):
         ),
         ("study: vending\nworld:\n\tdaily_fee: 1", "line 3: YAML is indented with spaces"),
         ("study: vending\n---\nseed: 2", "line 2"),
+        ("study:\xa0vending\nseed: 1", "non-breaking space"),
         ("base: {study: vending}", "simlib sweep"),
         ("", "must hold settings"),
         ("- a", "must hold settings"),

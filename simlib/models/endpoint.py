@@ -37,7 +37,12 @@ class Endpoint:
             inherited = {"OpenAI-Organization", "OpenAI-Project", *self._client._custom_headers}
             headers = dict.fromkeys(inherited, openai.omit) | headers
             headers["Authorization"] = f"Bearer {self._key}" if self._key else openai.omit
-        self._headers = headers
+        # Each header costs CPU on every call, and these only describe the SDK.
+        chatter = [name for name in self._client.default_headers if name.lower().startswith("x-stainless")]
+        self._headers = (
+            dict.fromkeys([*chatter, "x-stainless-retry-count", "x-stainless-read-timeout"], openai.omit) | headers
+        )
+        self._url = f"{model.url}/chat/completions"
 
     def post(self, body: bytes) -> tuple[Any, Fault | None]:
         """The response's JSON with the key blanked, and the fault if it holds no usable reply."""
@@ -70,7 +75,7 @@ class Endpoint:
         _deadline.set(time.monotonic() + self.model.timeout_seconds)
         try:
             options: openai.RequestOptions = {"headers": self._headers}
-            return self._client.post("/chat/completions", cast_to=httpx2.Response, content=body, options=options)
+            return self._client.post(self._url, cast_to=httpx2.Response, content=body, options=options)
         except openai.APIStatusError as error:
             return error.response
 

@@ -16,7 +16,7 @@ _FRAMING_TOKENS = 4
 
 
 class Message:
-    __slots__ = ("_stripped", "_wire", "author", "data", "seq", "tokens")
+    __slots__ = ("_stripped", "author", "data", "seq", "tokens", "wire")
 
     def __init__(self, data: Json, author: str | None = None) -> None:
         self.data = data
@@ -26,7 +26,7 @@ class Message:
         self.tokens = _FRAMING_TOKENS + estimate_tokens(data["content"] or "")
         for call in data.get("tool_calls", ()):
             self.tokens += _FRAMING_TOKENS + estimate_tokens(call["function"]["name"] + call["function"]["arguments"])
-        self._wire = b""
+        self.wire = _serialised(data)
         self._stripped: tuple[Sequence[str], bytes] | None = None
 
     @classmethod
@@ -41,19 +41,17 @@ class Message:
     def content(self) -> str:
         return self.data["content"] or ""
 
-    @property
-    def wire(self) -> bytes:
-        if not self._wire:
-            self._wire = orjson.dumps(self.data)
-        return self._wire
-
     def wire_without(self, fields: Sequence[str]) -> bytes:
         if self._stripped is None or self._stripped[0] != fields:
             data = _without(self.data, fields)
             if "tool_calls" in data:
                 data["tool_calls"] = [_without(call, fields) for call in data["tool_calls"]]
-            self._stripped = fields, orjson.dumps(data)
+            self._stripped = fields, _serialised(data)
         return self._stripped[1]
+
+
+def _serialised(data: Json) -> bytes:
+    return bytes(memoryview(orjson.dumps(data)))  # a copy, since orjson's own result keeps a 4 kB buffer
 
 
 def _without(data: Json, fields: Sequence[str]) -> Json:

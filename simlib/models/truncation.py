@@ -36,7 +36,7 @@ class TruncationWatch:
         key = request.agent_id, request.purpose, request.tools.wire + repr(request.options).encode()
         mark, now = self._marks.get(key), _Mark(request.messages[:2], sent, reported)
         # Probes and summaries stand alone, and a provider may drop old reasoning from its count.
-        if request.purpose in ("probe", "summary") or any(message.author for message in request.messages):
+        if request.purpose in ("probe", "summary") or any([message.author for message in request.messages]):
             return False
         if mark is None or mark.start != now.start or sent < mark.sent:
             self._marks[key] = now
