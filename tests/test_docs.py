@@ -42,16 +42,16 @@ def execute(tmp_path):
 
 @pytest.mark.parametrize("text", blocks("python"))
 def test_python_examples(execute, text):
-    execute(sys.executable, "-c", text)
+    execute(sys.executable, "-c", f"import simlib\n{text}")
 
 
 @pytest.mark.parametrize("text", blocks("bash"))
 def test_shell_examples(execute, text):
-    """Commands that need a key, a server or long minutes are in `sh` blocks, which the next test checks."""
+    """Commands that need a key, a server or long minutes are in `console` blocks, which the next test checks."""
     execute("bash", "-ec", text)
 
 
-@pytest.mark.parametrize("text", blocks("sh"))
+@pytest.mark.parametrize("text", blocks("console"))
 def test_commands_that_cannot_run_here_have_real_files_and_options(text):
     for line in text.replace("\\\n", " ").splitlines():
         program, *words = shlex.split(line, comments=True) or [""]
