@@ -28,15 +28,15 @@ def _():
 
 
 @app.cell
-def _(desk, on_move, tool):
+def _(desk, mo, on_move, tool):
     fields, button = desk.form(tool.value, on_move)
-    return button, fields
+    form = mo.vstack([tool, desk.describe(tool.value), *fields.values(), button, desk.briefing()])
+    return (form,)
 
 
 @app.cell
-def _(button, desk, fields, last_move, mo, tool):
-    _form = mo.vstack([tool, desk.describe(tool.value), *fields.values(), button, desk.briefing()])
-    mo.hstack([_form, desk.window(last_move())], widths=[2, 3], gap=2)
+def _(desk, form, last_move, mo):
+    mo.hstack([form, desk.window(last_move())], widths=[2, 3], gap=2)
 
 
 if __name__ == "__main__":

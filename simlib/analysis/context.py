@@ -44,9 +44,9 @@ def pressure_chart(run: OneRun) -> Block:
     zones = zones.encode(y="low:Q", y2="high:Q", opacity=alt.Opacity("shade:Q", scale=None))
     names = [f"{zone:.0%} of the window" for zone in ZONES]
     marks = pl.DataFrame({"low": edges[1:-1], "name": names})
-    is_roomy = edges[-1] < 5 * scale
-    labels = alt.Chart(marks if is_roomy else marks.tail(1)).mark_text(align="left", dy=-6, fontSize=10, color=BLACK)
-    labels = labels.encode(x=alt.value(4), y="low:Q", text="name:N")
+    is_roomy = edges[-1] < 3 * scale
+    labels = alt.Chart(marks if is_roomy else marks.tail(1)).mark_text(align="right", dy=-6, fontSize=10, color=BLACK)
+    labels = labels.encode(x=alt.value("width"), y="low:Q", text="name:N")
     note = "All that an agent has seen. Zones darken at 25, 50, 75 and 100% of its window."
     return Plot("Context per agent, with pressure zones", units, note, number).lines(
         frame, run.manifest, zones, labels, by="group"

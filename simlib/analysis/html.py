@@ -15,7 +15,7 @@ MUTED = "opacity:.72;font-size:12px"
 BOX = "border:1px solid #8884;border-radius:6px;padding:8px 12px;min-width:0"
 _CELL = "padding:4px 10px;border-bottom:1px solid #8883;vertical-align:top;background:none"
 _NUMBER = re.compile(r"[-+]?\$?[\d,.]+%?|")
-_LONGEST_TEXT = 20_000
+_LONGEST_TEXT = 120_000  # more than a tool can return
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from simlib.store.manifest import Manifest
 COUNT, DOLLARS, PERCENT = ",f", "$,f", "%"
 _EXACT = {COUNT: ",.2~f", DOLLARS: "$,.2~f", PERCENT: ".1%"}
 _FEW_DAYS, _FEW_BARS = 20, 9
+_LEGEND_CHARS, _LEGEND_ROWS = 84, 4
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Plot:
 
     def lines(self, frame: pl.DataFrame, run: Manifest | None, *behind: alt.Chart, by: str = "series") -> Block:
         """A line for each series, coloured by the column `by`."""
-        is_short = frame["day"].n_unique() <= _FEW_DAYS
-        chart = alt.Chart(frame).mark_line(strokeWidth=1.6, point=is_short)
+        is_short, is_crowded = frame["day"].n_unique() <= _FEW_DAYS, frame["series"].n_unique() > len(PALETTE)
+        chart = alt.Chart(frame).mark_line(strokeWidth=0.5 if is_crowded else 1.6, point=is_short)
         chart = chart.encode(x=_days(frame["day"]), y=self._value(alt.Y), detail="series:N")
         return self._finish(frame, run, chart, "day", behind, by)
 
@@ -83,7 +84,9 @@ class Plot:
         if frame.is_empty():
             return paragraph(f"{self.title}: {self.if_empty}.")
         colours = self._colours(frame[by])
-        legend: Any = {"title": None, "orient": "bottom", "columns": max(80 // (max(map(len, colours)) + 4), 1)}
+        per_row = max(_LEGEND_CHARS // (max(map(len, colours)) + 4), 1)
+        place = {"orient": "bottom", "columns": per_row} if len(colours) <= _LEGEND_ROWS * per_row else {}
+        legend: Any = {"title": None, "labelLimit": 520} | place
         scale: Any = {"domain": list(colours), "range": list(colours.values())}
         value = alt.Tooltip("value:Q", title=self.units, format=_EXACT[self.number])
         layers = [

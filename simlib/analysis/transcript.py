@@ -34,7 +34,7 @@ def transcript(
     turn: int | None = None,
     page: int | None = None,
 ) -> Html:
-    """One page of messages. The window is shown as it was at `turn`, whose page opens; by default, at the last turn."""
+    """One page of messages. The window is as it was at `turn`, whose page opens, or else at the last turn of `day`."""
     agents = agent_ids(run)
     if not agents:
         return paragraph("Nothing has been said yet.")
@@ -53,8 +53,9 @@ def transcript(
     moment = first_row(
         run,
         """select seq, day, window_start from messages
-           where agent_id = $agent and role = 'assistant' and seq <= coalesce($turn, seq) order by seq desc limit 1""",
-        {"agent": agent, "turn": turn},
+           where agent_id = $agent and role = 'assistant' and coalesce(seq <= $turn, day <= $day, true)
+           order by seq desc limit 1""",
+        {"agent": agent, "turn": turn, "day": day},
     )
     lead = paragraph(f"{count(found['total'], 'message')} of {agent}; page {page} of {pages}.", _window_text(moment))
     return tag("div", lead, *(_message(row, moment, row["seq"] == turn) for row in rows.iter_rows(named=True)))

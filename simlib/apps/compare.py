@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from simlib.analysis.html import Html, Section, notice
+from simlib.analysis.theme import PALETTE
 from simlib.apps.listing import runs_table
 from simlib.apps.views import VIEWS
 from simlib.errors import InputError
@@ -14,7 +15,7 @@ from simlib.results import Run, warehouse
 from simlib.store.manifest import Manifest
 from simlib.store.warehouse import Parameters, Warehouse
 
-MOST_RUNS = 40
+MOST_RUNS = len(PALETTE)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import marimo as mo
 
-from simlib.analysis.html import Block, Html, code, notice, paragraph, scrolling, tag
+from simlib.analysis.html import BOX, Block, Html, code, notice, paragraph, scrolling, tag
 from simlib.apps.compare import Selection, comparison
 from simlib.apps.layout import arrange
 from simlib.apps.listing import runs_table
@@ -121,7 +121,7 @@ class Monitor:
         more = (
             [paragraph(f"{len(runs) - len(listed):,} older runs are in the picker.")] if len(runs) > len(listed) else []
         )
-        return [*problems, scrolling(tag("div", runs_table(listed, selected), *more), 190)]
+        return [*problems, tag("div", scrolling(tag("div", runs_table(listed, selected), *more), 180), style=BOX)]
 
     def _views(self, selection: list[str]) -> Mapping[str, View]:
         run = self._runs.get(selection[0]) if len(selection) == 1 else None

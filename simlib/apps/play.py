@@ -45,11 +45,12 @@ class Desk:
             with self._lock:
                 try:
                     self.game.call(tool, **{name: value for name, value in fields.value.items() if value is not None})
+                    self._problem = None
                 except SimlibError as error:
                     self._problem = self._problem or str(error)
             on_move(object())
 
-        return fields, mo.ui.button(on_click=call, label=f"Call `{tool}`", kind="success")
+        return fields, mo.ui.button(on_click=call, label=f"Call {tool}", kind="success")
 
     def describe(self, tool: str) -> mo.Html:
         return arrange([paragraph(self._tools[tool]["description"])])

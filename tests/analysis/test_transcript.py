@@ -33,6 +33,7 @@ def test_what_had_left_the_window_is_marked_as_of_the_chosen_turn():
 
     assert marked(turn) == list(range(1, min(start, PAGE_MESSAGES)))
     assert marked(turn - 1) == []
+    assert "(day 1) nothing had left the window" in repr(transcript(stored, day=1))
 
 
 def test_search_takes_its_text_literally():

@@ -48,7 +48,8 @@ def test_both_studies_render_and_a_models_text_stays_text(page, serve, outputs):
         page.keyboard.press("Enter")
         sees(page, "1 dispute; page 1 of 1")
 
-        page.get_by_role("row", name=vending.run_id).get_by_role("link", name="compare").click()
+        page.locator("marimo-multiselect").get_by_text(market.run_id).click()
+        page.get_by_role("option", name=vending.run_id).click()
         sees(page, "different studies")
         expect(page.locator("canvas")).to_have_count(2)
         page.goto("about:blank")

@@ -6,7 +6,7 @@ REFRESH = """
 import shutil
 from pathlib import Path
 from statistics import median
-import marimo as mo
+from marimo._runtime.params import QueryParams
 from simlib.apps.monitor import Monitor
 
 year = Path(timed({"study": "vending", "days": 365})[1].folder.path)
@@ -25,9 +25,7 @@ def seconds(step):
 
 results = {}
 for kind, run_id in {"finished": long.run_id, "unfinished": "unfinished"}.items():
-    address = mo.query_params()
-    address.set("run", run_id)
-    monitor = Monitor(address)
+    monitor = Monitor(QueryParams({"run": run_id}))
     for view, proof in {"Overview": "by day 2,000", "Day": "end of day 2,000", "Transcript": "page 1 of"}.items():
         controls = monitor.controls(view).value
         def refresh():

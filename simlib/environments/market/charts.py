@@ -30,7 +30,9 @@ def failures_by_day_chart(run: OneRun, stage: str = "settlement") -> Block:
         f"select day, span, series, {_RATE} as value from ({rows}), {_EACH_CAUSE} where stage = $stage group by all",
         {"stage": stage},
     )
-    return _failure_plot(stage, "day", "Records that did not match, stacked by cause.").stack(frame, run.manifest)
+    return _failure_plot(stage, "day", "Stacked by cause. A day with no bar had no failure, or no deal due.").stack(
+        frame, run.manifest
+    )
 
 
 def failures_by_pressure_chart(run: OneRun, stage: str = "settlement") -> Block:

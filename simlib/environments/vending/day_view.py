@@ -65,7 +65,6 @@ def _open_orders(run: OneRun, which: dict[str, Any]) -> Html:
             "Product": row["product"],
             "Units": row["units"],
             "Each": dollars(row["unit_price"]),
-            "Placed": f"day {row['day']}",
             "Promised": f"day {row['promised_day']}",
         }
         for row in found.iter_rows(named=True)
