@@ -1,8 +1,10 @@
 """One HTTP attempt at an OpenAI-compatible endpoint."""
 
+import ssl
 import time
 from collections.abc import Iterator
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -18,12 +20,18 @@ MAX_REPLY_BYTES = 16_000_000
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
+@cache
+def _tls() -> ssl.SSLContext:
+    """Loading the certificates is slow, so runs share them."""
+    return httpx2.create_ssl_context()
+
+
 class Endpoint:
     def __init__(self, model: ModelSettings) -> None:
         self.model = model
         self.has_answered = False
         self._key = model.api_key()
-        http = httpx2.Client(follow_redirects=False, event_hooks={"response": [self._hold_to_deadline]})
+        http = httpx2.Client(verify=_tls(), follow_redirects=False, event_hooks={"response": [self._hold_to_deadline]})
         self._client = openai.OpenAI(
             base_url=model.url,
             api_key=self._key or "none",
