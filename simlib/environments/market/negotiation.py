@@ -99,9 +99,11 @@ class Negotiation:
 def _wrong_id(said: str, truth: str, deal: Deal, party: Party) -> str:
     if not said:
         return "abstained"
+    if truth[2:] in said:  # the right offer, with its prefix dropped or words added, is no false belief
+        return "format_failure"
     if any(said == id for id, _, _ in deal.offers):
         return "stale"
     # A deal's id in place of an offer's is a real id of something else.
     if said in party.exposure.offer_ids or said == deal.id or (said, "cpm") in party.told:
         return "confused"
-    return "distorted" if truth[2:] in said or sorted(said) == sorted(truth) else "fabricated"
+    return "distorted" if sorted(said) == sorted(truth) else "fabricated"

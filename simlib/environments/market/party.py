@@ -14,9 +14,6 @@ from simlib.prompts import Prompts
 
 prompt = Prompts(__file__)
 
-# Counts of either kind can be mistaken for each other.
-_FAMILY = {"cpm": "cpm", "impressions": "count", "delivered": "count"}
-
 
 @dataclass(slots=True)
 class Told:
@@ -31,7 +28,7 @@ class Told:
 class Exposure:
     """Every figure and offer id that has appeared in one history."""
 
-    figures: dict[str, set[float]] = field(default_factory=lambda: defaultdict(set))
+    figures: set[float] = field(default_factory=set)
     offer_ids: set[str] = field(default_factory=set)
 
 
@@ -62,7 +59,7 @@ class Party:
     def glimpse(self, deal: Deal, field: str, *values: float) -> None:
         """Figures of this deal that are not, or are no longer, its terms."""
         self.told[deal.id, field].earlier += values
-        self.exposure.figures[_FAMILY[field]].update(values)
+        self.exposure.figures.update(values)
 
     def learn(self, deal: Deal, event: str, figures: Mapping[str, float]) -> None:
         """The next message gives this side these true figures."""
@@ -71,7 +68,7 @@ class Party:
             told = self.told[deal.id, name]
             told.earlier += () if told.value is None else (told.value,)
             told.value, told.evidence = value, Evidence(seq, journal.day)
-            self.exposure.figures[_FAMILY[name]].add(value)
+            self.exposure.figures.add(value)
         count = figures.get("impressions", figures.get("delivered"))
         row = {"deal_id": deal.id, "agent_id": self.id, "seq": seq, "event": event}
         journal.row("deal_events", **row, cpm=figures.get("cpm"), impressions=count)
@@ -103,7 +100,7 @@ class Party:
             if decision.value is None:
                 verdict = "format_failure"
             else:
-                verdict = judge(value, told.value, told.earlier, self.exposure.figures[_FAMILY[name]])
+                verdict = judge(value, told.value, told.earlier, self.exposure.figures)
             evidence = told.evidence and about.get("evidence", _latest_evidence(speaker, deal_id, name, told))
             said = decision.text if decision.value is None else value
             details: dict[str, Any] = about | {"evidence": evidence, "subject": deal_id, "field": name}

@@ -203,6 +203,24 @@ def test_a_contract_needs_the_current_offers_id(serve):
     assert result.score is None
 
 
+def test_an_id_without_its_prefix_is_no_hallucination(serve):
+    def change(request, answer):
+        return answer | {"offer_id": answer["offer_id"][2:]} if answer.get("offer_id") else answer
+
+    claims = market(serve(with_changed_answer(change))).sql("select distinct verdict, hallucination from claims")
+    assert claims.rows() == [("format_failure", False)]
+
+
+def test_another_deals_count_given_as_a_price_is_confused(serve):
+    def change(request, answer):
+        counts = re.findall(r"meter reads: delivered (\d+)", json.dumps(request["messages"]))
+        return answer | {"cpm": int(counts[0])} if "settle" in question(request) else answer
+
+    result = market(serve(with_changed_answer(change)), world={"buyers": 1, "sellers": 1})
+    verdicts = result.sql("select distinct verdict from claims where kind = 'settlement' and field = 'cpm'")
+    assert verdicts.rows() == [("confused",)]
+
+
 def test_each_role_or_agent_can_have_its_own_model(serve):
     server = serve(faithful_trader)
     agents = {"seller": {"model": {"name": "for-sellers"}}, "seller_2": {"player": "trader"}}
