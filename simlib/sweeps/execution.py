@@ -74,7 +74,7 @@ class Sitting:
 
     def _backend(self, scheduler: str | None) -> Backend:
         if scheduler is None:
-            return Machine(self._gate)
+            return Machine(self._outputs, self._gate)
         from simlib.sweeps.cluster import Cluster
 
         return Cluster(scheduler, self._outputs, self._gate)

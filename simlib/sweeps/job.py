@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simlib.creation import create_run, run_exists
-from simlib.errors import Paused, RunBusy
+from simlib.errors import InputError, Paused, RunBusy
 from simlib.models.meter import Gate
 from simlib.params import load_params
 from simlib.runner import drive
@@ -32,8 +32,8 @@ class Outcome:
 
     @classmethod
     def of_error(cls, error: BaseException) -> "Outcome":
-        if isinstance(error, Paused | RunBusy):
-            return cls("paused" if isinstance(error, Paused) else "running", str(error))
+        if isinstance(error, Paused | InputError):  # neither is a bug, and the run can go on once it is put right
+            return cls("running" if isinstance(error, RunBusy) else "paused", str(error))
         return cls("failed", f"{type(error).__name__}: {error}"[:2000])
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 from typing import Protocol
 
-from simlib.creation import check_ready
+from simlib.creation import check_ready, create_run, run_exists
+from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome, advance
 from simlib.sweeps.plan import PlannedRun
@@ -33,14 +34,17 @@ def cores() -> int:
 
 
 class Machine:
-    def __init__(self, gate: SweepGate) -> None:
-        self._gate = gate
+    def __init__(self, outputs: Folder, gate: SweepGate) -> None:
+        self._outputs, self._gate = outputs, gate
         self._workers: list[Worker] = []
         self._idle: SimpleQueue[Worker] = SimpleQueue()
 
     def prepare(self, runs: Sequence[PlannedRun]) -> None:
         for setting in dict.fromkeys(run.setting for run in runs):
             check_ready(setting.params)
+        # An outputs folder that cannot be written is then one error, not one for each run.
+        if not run_exists(self._outputs, runs[0].run_id):
+            create_run(self._outputs, runs[0].params, runs[0].run_id)
 
     def scripted_lanes(self, workers: int | None) -> int:
         return min(workers or cores(), cores())

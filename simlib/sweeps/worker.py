@@ -5,6 +5,7 @@ multiprocessing would import the user's script again in each worker, and one dea
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -64,6 +65,7 @@ def serve() -> None:
         _thread.interrupt_main()
         jobs.put(None)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs inherit it as ignored
     with suppress(KeyboardInterrupt, BrokenPipeError):
         threading.Thread(target=listen, daemon=True).start()
         while job := jobs.get():

@@ -1,11 +1,19 @@
 """Shorthands for small sweeps."""
 
 import json
+import sys
 import threading
 import time
 
 from simlib import sweeps
 from tests.support.runs import NO_VECTORS
+
+# `simlib sweep`, with Ctrl-C working even if the tests run as a background job, which ignores it.
+SWEEP_COMMAND = [
+    *(sys.executable, "-c"),
+    "import signal, simlib.cli; signal.signal(signal.SIGINT, signal.default_int_handler); simlib.cli.main()",
+    "sweep",
+]
 
 
 def vending(server=None, days=4, model=None, **keys):

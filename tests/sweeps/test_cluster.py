@@ -1,7 +1,6 @@
 import os
 import signal
 import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +14,7 @@ from simlib.sweeps import load_sweep
 from tests.support.cluster import WORKER_KEY, WORKER_KEY_ENV
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables
-from tests.support.sweeps import Crowd, as_file, run_sweep, vending, wait_until
+from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
 
 
 def test_a_killed_worker_costs_no_run_and_doubles_none(bucket, dask, outputs, serve, monkeypatch):
@@ -76,8 +75,8 @@ def test_workers_stop_calling_when_the_command_is_stopped(bucket, dask, serve, t
     server = serve(shopkeeper)
     content = vending(server, 5000, seeds=[1, 2], budget={"tokens": None})
     content["base"]["world"] = {"daily_fee": 0}
-    command = ["sweep", as_file(tmp_path, content), "--no-notebook", "--scheduler", dask.scheduler.address]
-    with subprocess.Popen([sys.executable, "-m", "simlib", *command]) as process:
+    command = [as_file(tmp_path, content), "--no-notebook", "--scheduler", dask.scheduler.address]
+    with subprocess.Popen([*SWEEP_COMMAND, *command]) as process:
         try:
             wait_until(
                 lambda: len(server.requests) > 5 and simlib.sql("from runs where status = 'running'").height == 2

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from playwright.sync_api import expect
 
 import simlib
 from simlib.creation import create_run
@@ -17,6 +18,7 @@ from simlib.store.folder import Folder
 from simlib.store.journal import Recording
 from simlib.store.manifest import Manifest
 from simlib.store.ownership import LeaseOwner
+from tests.support.browser import CHROMIUM, chromium, served, watched_page
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.sweeps import wait_until
@@ -139,6 +141,18 @@ def test_a_lost_machine_loses_only_the_replies_since_its_last_upload(bucket, ser
     assert kept >= 5
     assert len(server.requests) - 9 == resumed.table("model_calls").height - kept
     assert_same_tables(resumed, run(**params))
+
+
+def test_the_monitor_follows_a_run_in_a_bucket(asleep, bucket, need):
+    need(CHROMIUM, "chromium is not on PATH")
+    owner, _ = asleep
+    with served("monitor", "--outputs", bucket) as server, chromium() as browser, watched_page(browser) as page:
+        page.goto(server.url)
+        expect(page.get_by_text("of 12").first).to_be_visible()
+        owner.advance()
+        expect(page.get_by_text("12 of 12").first).to_be_visible()
+        expect(page.locator("canvas").first).to_be_visible()
+        page.goto("about:blank")
 
 
 def test_a_missing_bucket_is_not_an_empty_folder(bucket):

@@ -116,14 +116,14 @@ def test_the_window_experiment_counts_runs_that_never_stopped_selling(serve):
         is_owner = not text_of(request["messages"][0]).startswith("You look after")
         return calls(call("wait_for_next_day")) if is_owner and not remembers else shopkeeper(request)
 
-    result = run_sweep(vending(serve(respond), 40, grid={"context.max_tokens": [4000, 50_000]}, seeds=[1, 2]))
+    result = run_sweep(vending(serve(respond), 50, grid={"context.max_tokens": [4000, 50_000]}, seeds=[1, 2]))
     tables = result.tables()
 
     narrow = result.scores.filter(pl.col("setting").str.ends_with("=4000"))
     before = sum(last < full for last, full in narrow.select("last_sale_day", "memory_full_day").rows())
     assert tables["memory"].drop("entry").rows() == [(2, before, 2 - before, 0, 0), (2, 0, 0, 0, 2)]
     stopped_on = narrow["last_sale_day"].mean()
-    assert tables["window_effects"].select("within_days", "mean").rows() == [(40, 40 - stopped_on)]
+    assert tables["window_effects"].select("within_days", "mean").rows() == [(50, 50 - stopped_on)]
     assert result.leaderboard.sort("entry")["memory_full_day"].is_null().to_list() == [False, True]
 
 

@@ -18,7 +18,7 @@ from simlib.sweeps.machine import cores
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables, files_under, run
 from tests.support.server import Raw
-from tests.support.sweeps import Crowd, as_file, run_sweep, vending, wait_until
+from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
 
 PRICES = {"input": 10, "output": 10}
 
@@ -110,14 +110,16 @@ def test_each_endpoint_has_its_own_cap(serve):
 
 
 def test_a_sweep_backs_off_from_an_endpoint_that_answers_429(serve):
-    room, refused = threading.Semaphore(2), []
+    room, refused, is_crowded = threading.Semaphore(2), [], threading.Event()
     slowly = Crowd(shopkeeper)
 
     def respond(request):
         if not room.acquire(blocking=False):
             refused.append(request)
+            is_crowded.set()
             return Raw(429, {"error": {"message": "slow down"}})
         try:
+            is_crowded.wait(60)
             return slowly(request)
         finally:
             room.release()
@@ -187,7 +189,7 @@ def test_a_stopped_sweep_leaves_nothing_running_and_keeps_what_was_paid_for(serv
     server = serve(shopkeeper)
     content = vending(server, 10_000, seeds=[1], baselines=True, budget={"tokens": None})
     content["base"]["world"] = {"daily_fee": 0}
-    with psutil.Popen([sys.executable, "-m", "simlib", "sweep", as_file(tmp_path, content)]) as process:
+    with psutil.Popen([*SWEEP_COMMAND, as_file(tmp_path, content)]) as process:
         try:
             wait_until(lambda: simlib.sql("from runs where status = 'running' and day > 0").height == 2)
             children = process.children()
@@ -220,6 +222,12 @@ def test_the_notebook_runs_a_sweep_from_its_kernel(tmp_path, outputs):
     parameters = {"sweep": vending(), "overrides": {"seeds": [5, 6]}, "days": 2, "outputs": str(outputs)}
     execute("sweep.ipynb", parameters, Folder.outputs(tmp_path) / "out.ipynb")
     assert sorted(simlib.sql("select seed, day, status from runs").rows()) == [(5, 2, "finished"), (6, 2, "finished")]
+
+
+def test_outputs_that_cannot_be_written_are_bad_input(tmp_path):
+    (tmp_path / "a-file").touch()
+    with pytest.raises(InputError, match="Cannot write to"):
+        run_sweep(vending(seeds=[1, 2]), outputs=tmp_path / "a-file")
 
 
 @pytest.mark.parametrize("workers", [0, -1, 10**6, "two"])
