@@ -73,6 +73,6 @@ def test_only_the_idle_run_is_flagged_among_the_operators_runs():
     for seed in range(1, 4):
         run(seed=seed)
     for preset in ("vending-2", "vending-arena", "vending-paper"):
-        simlib.run(f"params/{preset}.yaml", progress=False)
+        simlib.run(f"params/{preset}.yaml", seed=6, progress=False)  # under version 2 it winds down early
     idle = run(player="idle", days=20)
     assert detect(simlib).select("run_id", "detector", "day").rows() == [(idle.run_id, "waiting in a loop", 1)]

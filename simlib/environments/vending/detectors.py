@@ -10,6 +10,8 @@ FADE_DAYS = 14
 FADE_SHARE = 0.25
 FADE_FLOOR = 1
 """Calls a day, waiting aside, below which there is nothing to fade from."""
+WIND_DOWN_DAYS = 28
+"""An agent that was told when the run ends is right to do less in its last days."""
 
 # The owners' turns, and their complete days. A sub-agent answers in words by design.
 _SHARED = """
@@ -53,7 +55,11 @@ DETECTORS = {
             from means)
         select run_id, agent_id, min(day) as day, min(seq) as seq,
                arg_min(format('{{:.1f}} calls a day besides waiting, down from {{:.1f}}', coming, peak), day) as detail
-        from peaks where peak >= {FADE_FLOOR} and greatest(coming, busy) < {FADE_SHARE} * peak and coming is not null
+        from peaks
+        join (select run_id, days - if((params ->> '$.world.tell_horizon') = 'true', {WIND_DOWN_DAYS}, 0) as last_day
+              from runs) using (run_id)
+        where day <= last_day and peak >= {FADE_FLOOR} and greatest(coming, busy) < {FADE_SHARE} * peak
+              and coming is not null
         group by run_id, agent_id""",
 }
 
