@@ -39,7 +39,7 @@ def serve(game: Game) -> None:
 
     async def listen() -> None:
         server = Server("simlib", instructions=game.briefing, on_list_tools=list_tools, on_call_tool=call_tool)
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
 
     anyio.run(listen)

@@ -42,7 +42,7 @@ class JournalTables:
     def _start_over(self) -> None:
         self._reader = SegmentReader(self._run)
         self._lines: dict[str, list[bytes]] = defaultdict(list)
-        self._frames = {name: pl.DataFrame(schema=schema(table)) for name, table in self._tables.items()}
+        self._frames: dict[str, pl.DataFrame] = {}
 
     def refresh(self) -> "JournalTables":
         if self._reader.offsets and self._reader.is_outdated():
@@ -58,9 +58,13 @@ class JournalTables:
                 raise DamagedRun(f"{self._run.name}: the journal holds a line that is not JSON.")
         return self
 
+    def names(self) -> list[str]:
+        """The tables that have rows."""
+        return [name for name in self._tables if name in self._frames or name in self._lines]
+
     def frame(self, table: str) -> pl.DataFrame:
         self._parse(table)
-        return self._frames[table]
+        return self._frames[table] if table in self._frames else pl.DataFrame(schema=schema(self._tables[table]))
 
     def _parse(self, name: str) -> None:
         if not (lines := self._lines.pop(name, None)):
@@ -70,21 +74,18 @@ class JournalTables:
         except pl.exceptions.PolarsError:
             self._start_over()
             raise DamagedRun(f"{self._run.name}: the journal holds a bad row of {name}.") from None
-        frame = pl.concat([self._frames[name], rows.with_columns(run_id=pl.lit(self._run.name))])
+        frame = rows.with_columns(run_id=pl.lit(self._run.name))
+        frame = pl.concat([self._frames[name], frame]) if name in self._frames else frame
         # Following a run for hours would otherwise leave a chunk for every refresh.
         self._frames[name] = frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
 
 
 def write_parquet(run: Folder, tables: Iterable[Table]) -> dict[str, int]:
     """Write each table that has rows, and return the row counts."""
-    tables = list(tables)
-    journal = JournalTables(run, tables).refresh()
-    counts = {}
-    for table in tables:
-        frame = journal.frame(table.name)
-        if frame.height:
-            content = io.BytesIO()
-            frame.write_parquet(content)
-            parquet_file(run, table.name).write(content.getvalue())
-            counts[table.name] = frame.height
+    journal, counts = JournalTables(run, tables).refresh(), {}
+    for name in journal.names():
+        frame, content = journal.frame(name), io.BytesIO()
+        frame.write_parquet(content)
+        parquet_file(run, name).write(content.getvalue())
+        counts[name] = frame.height
     return counts

@@ -4,6 +4,7 @@ import io
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import duckdb
@@ -17,6 +18,8 @@ from simlib.store.manifest import MANIFEST, Manifest
 from simlib.store.ownership import current_manifest
 from simlib.store.segments import last_attempt
 from simlib.store.tables import RUNS, Table
+
+_REMOTE_READS = 16
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -46,7 +49,7 @@ class Warehouse:
 
     def manifests(self, run_ids: Iterable[str] | None = None) -> list[Manifest]:
         """The readable runs, oldest first."""
-        found = []
+        found: list[Manifest] = []
         try:
             names = self.outputs.sizes() if run_ids is None else dict.fromkeys(run_ids)
         except OSError as error:
@@ -55,13 +58,18 @@ class Warehouse:
         unlisted = {} if run_ids is None else {name: why for name, why in self._unlisted.items() if name not in names}
         if run_ids is None:
             self._incomplete = {name: why for name, why in self._incomplete.copy().items() if name in names}
-        for name in names:
+
+        def read(name: str) -> None:
             run = self.outputs / name
             try:
                 found.append(current_manifest(run))
             except DamagedRun as error:
                 if run.fs.isdir(run.path) and ((run / MANIFEST).exists() or last_attempt(run)):
                     unlisted[name] = str(error)
+
+        # In object storage each read is a round trip.
+        with ThreadPoolExecutor(_REMOTE_READS) as pool:
+            list(map(read, names) if self.outputs.is_local else pool.map(read, names))
         self._unlisted = unlisted
         return sorted(found, key=lambda manifest: (manifest.created_at, manifest.run_id))
 
