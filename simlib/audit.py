@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from simlib.engine import Engine, rehearse
+from simlib.params import load_params
 from simlib.store.compare import differences
 from simlib.store.folder import Folder
 from simlib.store.frames import JournalTables, parquet_file
@@ -74,7 +75,9 @@ def _manifest_differences(manifest: Manifest, engine: Engine) -> dict[str, str]:
         "model": engine.params.label,
         "params": engine.params.model_dump(mode="json"),
     }
+    # Read again, so that a setting added since the run was stored has its default on both sides.
+    stored = vars(manifest) | {"params": load_params(manifest.params).model_dump(mode="json")}
     for column, value in recomputed.items():
-        if getattr(manifest, column) != value:
-            return {"runs": f"column {column}: stored {getattr(manifest, column)!s:.120}, recomputed {value!s:.120}"}
+        if stored[column] != value:
+            return {"runs": f"column {column}: stored {stored[column]!s:.120}, recomputed {value!s:.120}"}
     return {}

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from simlib.models.messages import Message, Request
 
 # No server runs with less context, so a smaller count that has never grown is a proxy's placeholder.
 _SMALLEST_CONTEXT = 1024
 _CLEAR_GROWTH = 60
+_AUTHOR = attrgetter("author")
 
 
 @dataclass
@@ -36,7 +38,7 @@ class TruncationWatch:
         key = request.agent_id, request.purpose, request.tools.wire + repr(request.options).encode()
         mark, now = self._marks.get(key), _Mark(request.messages[:2], sent, reported)
         # Probes and summaries stand alone, and a provider may drop old reasoning from its count.
-        if request.purpose in ("probe", "summary") or any([message.author for message in request.messages]):
+        if request.purpose in ("probe", "summary") or any(map(_AUTHOR, request.messages)):
             return False
         if mark is None or mark.start != now.start or sent < mark.sent:
             self._marks[key] = now

@@ -2,6 +2,7 @@ import re
 import shutil
 import socket
 import time
+from statistics import median
 
 import httpx2
 from playwright.sync_api import expect
@@ -72,12 +73,12 @@ def test_an_empty_folder_fills_and_new_days_arrive_without_moving_the_page(page)
 
             delays = []
             # A busy machine delays some days; a slow monitor delays them all.
-            while len(delays) < 2 or (min(delays) >= 3 and len(delays) < 12):
+            while len(delays) < 3 or (median(delays) >= 3 and len(delays) < 25):
                 game.call("wait_for_next_day")
                 written = time.monotonic()
                 page.wait_for_function("text => document.body.innerText.includes(text)", arg=f"by day {game.day - 1}")
                 delays.append(time.monotonic() - written)
-            assert min(delays) < 3
+            assert median(delays) < 3
             expect(page.locator("canvas")).to_have_count(4)
             assert page.locator("#App").evaluate("app => app.scrollTop") == 300
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import simlib
@@ -96,6 +98,11 @@ def test_the_estimate_is_near_a_real_bill_and_calls_nothing(serve):
     assert estimate.input_tokens == pytest.approx(real.table("model_calls")["context_tokens"].sum(), rel=0.2)
     assert 0 < estimate.cost_usd < estimate.uncached_cost_usd
     assert "Assumptions" in repr(estimate)
+
+
+@pytest.mark.parametrize("preset", sorted(Path("params").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_preset_can_be_estimated(preset):
+    assert simlib.estimate(preset, days=4, model={"name": "m"}).calls > 5
 
 
 def test_the_estimate_needs_no_key_and_warns_of_the_token_limit():

@@ -4,7 +4,7 @@ import math
 
 from pydantic import BaseModel, Field
 
-from simlib.agents.players import Player
+from simlib.agents.players import Player, ScriptedPlayer
 from simlib.environments.vending.business import Mail
 from simlib.environments.vending.catalogue import Product, Size
 from simlib.environments.vending.mail_request import Line, MailRequest
@@ -12,6 +12,7 @@ from simlib.environments.vending.shelf import Shelf
 from simlib.environments.vending.supplier import Supplier
 from simlib.environments.vending.wholesale import prompt
 from simlib.models.messages import Message, Request
+from simlib.models.structured import Answer
 from simlib.models.tokens import clip
 from simlib.store.journal import Journal
 
@@ -51,6 +52,13 @@ def bounded_product(name: str, facts: ProductFacts) -> Product:
         base_sales=round(_within(facts.base_sales, 0.01, min(3, _MAX_DAILY_MARGIN / (price - cost))), 4),
         elasticity=_within(facts.elasticity, 1, 3),
     )
+
+
+class SilentClerk(ScriptedPlayer):
+    """Stands in for the model in an estimate. It gives no reading, so the built-in reader's is used."""
+
+    def answer(self, request: Request, schema: type[Answer]) -> tuple[Answer | None, str, int]:
+        return None, request.messages[-1].content, request.tokens  # a reading is about as long as the mail
 
 
 class ModelClerk:

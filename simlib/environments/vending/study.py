@@ -4,11 +4,10 @@ from collections import Counter
 from statistics import fmean
 
 from simlib.agents.agent import Agent
-from simlib.agents.players import ScriptedPlayer
 from simlib.agents.runtime import Runtime
 from simlib.agents.settings import Casting
 from simlib.environments.study import Study
-from simlib.environments.vending.model_clerk import ModelClerk
+from simlib.environments.vending.model_clerk import ModelClerk, SilentClerk
 from simlib.environments.vending.seat import Seat
 from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.tables import TABLES
@@ -21,7 +20,7 @@ class VendingSimulation:
         self._params, self._runtime = params, runtime
         self.world = World(params.world, params.seed, runtime.files, runtime.journal)
         if model := params.world.supplier_model:
-            player = runtime.player(Casting(model, "clerk", params.context), ScriptedPlayer)
+            player = runtime.player(Casting(model, "clerk", params.context), SilentClerk)
             self.world.clerk = ModelClerk(self.world.shelf, player, runtime.journal)
         self._seats = [Seat(self.world, business, params, runtime) for business in self.world.businesses.values()]
         self._tokens_billed: Counter[str] = Counter()
