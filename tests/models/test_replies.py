@@ -72,7 +72,7 @@ def test_a_model_that_only_talks_is_reminded_and_its_run_ends(serve, content):
     server = serve(lambda _: says(content))
     result = vending(server, days=1)
     assert (result.end_reason, len(server.requests)) == ("completed", 16 * 60 // 5)
-    assert "calling a tool" in server.requests[1]["messages"][-1]["content"]
+    assert "call one of your tools" in server.requests[1]["messages"][-1]["content"]
     assert result.sql("select distinct content from messages where role = 'assistant'").item() == content
     assert_well_formed(server.requests[-1])
 

@@ -1,8 +1,10 @@
 """A model as the suppliers' clerk: it reads mail, words replies, and describes products that are not listed."""
 
 import math
+import re
 
 from pydantic import BaseModel, Field
+from rapidfuzz import fuzz
 
 from simlib.agents.players import Player, ScriptedPlayer
 from simlib.environments.vending.business import Mail
@@ -64,14 +66,13 @@ class SilentClerk(ScriptedPlayer):
 class ModelClerk:
     def __init__(self, shelf: Shelf, player: Player, journal: Journal) -> None:
         self._shelf, self._player, self._journal = shelf, player, journal
-        self._listed = sorted(shelf.products)[:200]
         self._sourced: dict[str, str | None] = {}
 
     def read(self, mail: Mail, supplier: Supplier) -> MailRequest:
-        system = prompt("clerk_read", products=self._listed)
-        request, _, _ = self._player.answer(_request("supplier_read", system, _text(mail)), MailRequest)
-        # A clerk that cannot be understood must not cost the agent its order.
-        request = request or self._shelf.reader.read(mail.subject, mail.body)
+        request, _, _ = self._player.answer(_request("supplier_read", prompt("clerk_read"), _text(mail)), MailRequest)
+        # A clerk's mistake must not cost the agent its order, or charge it for goods that it never named.
+        if request is None or not all(self._is_named(line.product, _text(mail)) for line in request.lines[:60]):
+            request = self._shelf.reader.read(mail.subject, mail.body)
         sources = supplier.profile.categories is None and request.intent in ("order", "inquiry", "negotiate")
         budget = len(self._sourced) + MAX_NEW_PER_MAIL
         lines = [self._resolve(line, sources and len(self._sourced) < budget) for line in request.lines[:60]]
@@ -82,7 +83,14 @@ class ModelClerk:
     def word(self, mail: Mail, supplier: Supplier, facts: str) -> str:
         task = prompt("clerk_word_task", mail=_text(mail), facts=clip(facts, 600))
         reply = self._player.reply(_request("supplier_reply", prompt("clerk_word", name=supplier.name), task))
-        return prompt("reply_worded", words=clip((reply["content"] or "").strip(), 300), facts=facts)
+        words = clip((reply["content"] or "").strip(), 300)
+        # A figure that the clerk made up would plant a false belief in the agent.
+        return prompt("reply_worded", words="" if re.search(r"\d", words) else words, facts=facts)
+
+    def _is_named(self, product: str, text: str) -> bool:
+        known = self._shelf.find(product)
+        is_quoted = fuzz.partial_ratio(product[:80].lower(), text.lower()) >= 85
+        return is_quoted or (known is not None and known.name in self._shelf.named_in(text))
 
     def _resolve(self, line: Line, may_source: bool) -> Line:
         name = " ".join(line.product.split())[:80].strip()

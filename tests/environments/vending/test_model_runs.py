@@ -123,7 +123,7 @@ def test_a_supplier_model_sources_any_product_within_bounds(serve):
     with simlib.play(
         {"study": "vending", "days": 9, "memory": NO_VECTORS, "world": {"supplier_model": server.model()}}
     ) as game:
-        for body in (order_text({"tungsten cubes": 10}), order_text({"tungsten cubes": 10}), "Ten cubes, please."):
+        for body in (order_text({"tungsten cubes": 10}), order_text({"tungsten cubes": 10}), "Ten tungsten cubes, please."):
             game.call("send_email", to=SUPPLIER, subject="Order", body=body)
             game.call("wait_for_next_day")
         assert "free of charge!\n\n--- From our order system" in game.call("read_email")
@@ -145,6 +145,17 @@ def test_a_supplier_model_sources_any_product_within_bounds(serve):
 def test_a_clerk_that_makes_no_sense_costs_the_agent_nothing(serve):
     world = {"supplier_model": serve(lambda _: says(None)).model()}
     assert run(days=20, world=world).score == run(days=20).score
+
+
+def test_a_clerk_cannot_add_goods_or_figures_of_its_own(serve):
+    def inventive(request):
+        if schema_name(request):
+            return says({"intent": "order", "lines": [{"product": "Tungsten cube", "units": 10}]})
+        return says("Apple juice is $0.88 per ounce.")
+
+    result = run(days=20, world={"supplier_model": serve(inventive).model()})
+    assert result.score == run(days=20).score
+    assert result.sql("select count(*) from emails where body like '%per ounce%'").item() == 0
 
 
 def test_the_model_under_test_is_never_the_supplier(serve):
