@@ -3,7 +3,6 @@
 import shlex
 from html import escape
 
-from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.display.text import printable
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
@@ -61,7 +60,7 @@ def status_colour(manifest: Manifest) -> str:
 
 
 def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
-    if manifest.status in ("paused", "interrupted") and OUTSIDE_PLAYERS["person"] in manifest.model.split(" + "):
+    if manifest.status in ("paused", "interrupted") and "a person" in manifest.model.split(" + "):
         return [command(f"play --run {manifest.run_id}", outputs)]
     if manifest.status in ("paused", "interrupted", "failed"):
         return [command(f"resume {manifest.run_id}", outputs)]
