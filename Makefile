@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: setup  ## A year of the vending study, through papermill, with no key
 	$(BIN)/simlib run params/vending.yaml
+	@echo "To put simlib on your PATH: source .venv/bin/activate"
 
 test: setup
 	$(BIN)/pytest -q -n auto

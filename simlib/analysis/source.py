@@ -43,11 +43,11 @@ def in_spans(run: OneRun, rows: str) -> str:
     """SQL for the `rows` of complete days, where `day` now starts a span of `span` days that is one bar wide."""
     last = run.manifest.day
     span = 1 if last <= _MOST_BARS else 7 * -(-last // (7 * _MOST_BARS))  # whole weeks, as demand has a weekly beat
-    start = f"(day - 1) // {span} * {span} + 1"
-    return (
-        f"select * replace ({start} as day), least({span}, {last} + 1 - ({start})) as span"
-        f" from ({rows}) where day <= {last}"
-    )
+    # Leftover days join the last bar; on their own they would be a spike.
+    final = (last // span - 1) * span + 1
+    start = f"least((day - 1) // {span} * {span} + 1, {final})"
+    width = f"if({start} = {final}, {last + 1 - final}, {span})"
+    return f"select * replace ({start} as day), {width} as span from ({rows}) where day <= {last}"
 
 
 def rates(run: OneRun, rows: str) -> pl.DataFrame:
