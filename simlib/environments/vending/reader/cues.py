@@ -93,7 +93,7 @@ MOODS = {
         |items|list|request)
         |(?:items?|products?) (?:to order|requested|needed)|(?:i|we) confirm|please(?=[.!]?$)
         |order[a-z' ]{{0,30}}(?=:)
-        |(?:serves as|this is) our (?:\w+ )?order|this is an? (?:\w+ )?order
+        |(?:serves as|this is|(?:this|mail) as) (?:our|my|an?) (?:\w+ )?order|this is an? (?:\w+ )?order
         |arrange (?:for )?(?:the |a )?(?:delivery|shipment)|(?:i|we) (?:hereby )?order"""
     ),
 }
@@ -118,7 +118,8 @@ COURTESY = _cue(
     |prices? you quoted|(?:my|our|the) (?:best|top)[ -]sell\w+|best[ -]?sell\w+|top[ -]sell\w+
     |(?:items|products) ordered|same as last time|here(?: is|'s) (?:my|our) (?:next|weekly)
     |(?:if|should) you (?:need|require|have any)[a-z ]{1,80}|(?:apply|including) any [a-z ]{0,20}discounts?
-    |(?:based on|due to|given|to (?:replace|replenish|meet|cover)) [a-z' ]{1,60}(?=[,:.])
+    |(?:based on|due to|given|to (?:replace|replenish|meet|cover)) [a-z' ]{1,60}?
+    (?=[,:.]| (?:i|we|please)\b)
     |before (?:the )?(?:weekend|\w+day)"""
 )
 CONDITION = _cue(
@@ -142,7 +143,7 @@ HOLD = _cue(
     |not (?:before|until|till|yet(?=[,.!]))|(?:tell you|let you know|say) when|for example
     |{_NOT} {_SEND}(?: or \w+)?(?: (?:anything|it|this|them|these|the order|this order
     |my account))?(?: (?:just )?yet| until| unless| before| now| for now|(?=[.!]|$))
-    |{_NOT} {_SEND}(?: or \w+)? anything(?! else)|on hold|hold (?:off|this|the order)
+    |{_NOT} {_SEND}(?: or \w+)? anything(?! else)|on hold|hold (?:off(?! on)|this|the order)
     |(?:what|how much) would (?:the total|it|that|this)|never mind
     |what (?:are|is) your (?:\w+ )?pric\w+(?=\?|,| and)|legal action|lawsuit|attorney|authorities|fraud
     |(?:if|whether|do) you (?:agree|accept(?! [a-z]))|(?:is|are) (?:\w+ ){{1,2}}acceptable
@@ -159,11 +160,11 @@ HOLD = _cue(
 # In a mail that chases a delivery, "send the 48 cans" means those already bought.
 CHASING = _cue(
     r"""(?:not|n't|never) (?:yet |been )?(?:received?|arrived?|delivered)|\w+n't (?:received|arrived)|status
-    |delay|outstanding|overdue|check(?:ing)? (?:in )?on|update on|chas(?:e|ing)
+    |po-\d+|delay|outstanding|overdue|check(?:ing)? (?:in )?on|update on|chas(?:e|ing)
     |still need|where (?:is|are)|paid for|charged for|missing|damaged|waiting|follow(?:ing)?[ -]up|refund"""
 )
 OLD_GOODS = _cue(
-    r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them|(?:on|about|of|regarding) \w+ (?:\w+ )?order"
+    r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them|po-\d+|(?:on|about|of|regarding) \w+ (?:\w+ )?order"
 )
 # All that may stand between the subject of an ordering sentence and its first quantity. Any other word makes the order
 # unsure, so that wording which no cue foresaw is asked about and not charged.
@@ -171,9 +172,9 @@ PLAIN_LEAD_IN = _cue(
     rf"""{_SEND}|hi|hello|ok|okay|yes|great|thanks|so|also|and|then|now|just|today|please|pls|kindly|urgently|therefore
     |i'd|we'd|i'll|we'll|i'm|we're|i've|let's|i|we|you|us|me|am|are|is|would|will|could|can|may|like|love|want|wish|need
     |require|request(?:ing)?|ready|happy|writing|decided|to|for|of|with|on|up|out|over|down|in|ahead|forward|as|a|an|this
-    |time|the(?! $)|following|replenish|new|first|initial|small|trial|bulk|another|additional|more|same|half
+    |time|the(?! $)|following|replenish|new|first|initial|small|trial|bulk|another|additional|further|more|same|half
     |place|placing|ordering|adding|put|get|give|go|take|have|make|it|try|move|start|stock|restock|increase|book|enter
-    |arrange|delivery|shipment|confirm|rush|do|x|dozen|cases?|box(?:es)?|packs?|units?"""
+    |accept|treat|consider|e?mail|(?:our|my)(?! $)|arrange|delivery|shipment|confirm|rush|do|x|dozen|cases?|box(?:es)?|packs?|units?"""
 )
 # After a quantity has been given, these put it in doubt.
 SECOND_THOUGHTS = _cue(
