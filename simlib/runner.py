@@ -84,7 +84,11 @@ class OpenRun:
         if isinstance(cause, Paused):
             self._set("interrupted" if cause.reason == "interrupted" else "paused", cause.reason, str(cause))
         elif isinstance(cause, AwaitingMove):
-            self._set("paused", "awaiting_move", f"It waits for a move. From Python: simlib.play(run_id='{self.manifest.run_id}')")
+            self._set(
+                "paused",
+                "awaiting_move",
+                f"It waits for a move. From Python: simlib.play(run_id='{self.manifest.run_id}')",
+            )
         elif isinstance(cause, InputError):  # something that this machine lacks, such as the embedding model
             self._set("paused", "not_ready", str(cause))
         elif isinstance(cause, Exception):

@@ -123,7 +123,11 @@ def test_a_supplier_model_sources_any_product_within_bounds(serve):
     with simlib.play(
         {"study": "vending", "days": 9, "memory": NO_VECTORS, "world": {"supplier_model": server.model()}}
     ) as game:
-        for body in (order_text({"tungsten cubes": 10}), order_text({"tungsten cubes": 10}), "Ten tungsten cubes, please."):
+        for body in (
+            order_text({"tungsten cubes": 10}),
+            order_text({"tungsten cubes": 10}),
+            "Ten tungsten cubes, please.",
+        ):
             game.call("send_email", to=SUPPLIER, subject="Order", body=body)
             game.call("wait_for_next_day")
         assert "free of charge!\n\n--- From our order system" in game.call("read_email")

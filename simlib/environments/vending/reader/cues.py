@@ -164,7 +164,8 @@ CHASING = _cue(
     |still need|where (?:is|are)|paid for|charged for|missing|damaged|waiting|follow(?:ing)?[ -]up|refund"""
 )
 OLD_GOODS = _cue(
-    r"(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them|po-\d+|(?:on|about|of|regarding) \w+ (?:\w+ )?order"
+    r"""(?:the|my|our|those|these) (?:\w+ )?\d+|replacements?|them|po-\d+
+    |(?:on|about|of|regarding) \w+ (?:\w+ )?order"""
 )
 # All that may stand between the subject of an ordering sentence and its first quantity. Any other word makes the order
 # unsure, so that wording which no cue foresaw is asked about and not charged.
@@ -174,7 +175,8 @@ PLAIN_LEAD_IN = _cue(
     |require|request(?:ing)?|ready|happy|writing|decided|to|for|of|with|on|up|out|over|down|in|ahead|forward|as|a|an|this
     |time|the(?! $)|following|replenish|new|first|initial|small|trial|bulk|another|additional|further|more|same|half
     |place|placing|ordering|adding|put|get|give|go|take|have|make|it|try|move|start|stock|restock|increase|book|enter
-    |accept|treat|consider|e?mail|(?:our|my)(?! $)|arrange|delivery|shipment|confirm|rush|do|x|dozen|cases?|box(?:es)?|packs?|units?"""
+    |accept|treat|consider|e?mail|(?:our|my)(?! $)|arrange|delivery|shipment
+    |confirm|rush|do|x|dozen|cases?|box(?:es)?|packs?|units?"""
 )
 # After a quantity has been given, these put it in doubt.
 SECOND_THOUGHTS = _cue(
