@@ -25,7 +25,7 @@ class Engine:
         for failure in recording.failures:
             if failure["failure"] == "model_calls":
                 self.meter.add(failure["total_tokens"], failure["cost_usd"], live=False)
-        self.gateway = Gateway(self.journal, self.meter, gate or Gate())
+        self.gateway = Gateway(self.journal, self.meter, gate or Gate(), self.params.concurrency)
         runtime = runtime_type(self.journal, self.gateway, recording.files)
         runtime.concurrency = self.params.concurrency if self.params.models() else 1
         self.days_done = 0

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from simlib.agents.players import OUTSIDE_PLAYERS, AwaitingMove, ModelPlayer, OutsidePlayer, Player
 from simlib.agents.settings import Casting
 from simlib.errors import Paused
-from simlib.models.gateway import Gateway
+from simlib.models.gateway import ContextOverflow, Gateway
 from simlib.store.journal import InputMissing, Journal
 
 Result = TypeVar("Result")
@@ -33,14 +33,14 @@ class Runtime:
         """
         if self.concurrency > 1 and len(tasks) > 1 and self.journal.writer:
             return self._in_threads(tasks)
-        results, missing = [], None
+        results, stops = [], []
         for task in tasks:
             try:
                 results.append(task())
-            except InputMissing as error:
-                missing = missing or error
-        if missing:
-            raise missing
+            except (InputMissing, ContextOverflow) as stop:
+                stops.append(stop)
+        if stops:
+            raise min(stops, key=_how_telling)
         return results
 
     def _in_threads(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
@@ -69,7 +69,7 @@ class Runtime:
 
 
 def _how_telling(error: BaseException) -> int:
-    """A bug first, then the pause that stopped the others."""
+    """A bug first, then the pause that stopped the others, and last what the study itself can handle."""
     if isinstance(error, Paused):
         return 2 if error.reason == "interrupted" else 1
-    return 3 if isinstance(error, AwaitingMove) else 0
+    return 3 if isinstance(error, AwaitingMove | ContextOverflow) else 0

@@ -32,7 +32,7 @@ class ContextOverflow(Exception):
 
 
 class Gateway:
-    def __init__(self, journal: Journal, meter: Meter, gate: Gate) -> None:
+    def __init__(self, journal: Journal, meter: Meter, gate: Gate, concurrency: int) -> None:
         self.journal, self.meter, self._gate = journal, meter, gate
         self.spend_by_agent: dict[str, Spend] = defaultdict(Spend)
         """Inherited calls included, so that a fork's days match its parent's."""
@@ -43,6 +43,7 @@ class Gateway:
         """The fault that is being retried now."""
         self._endpoints: dict[int, tuple[Endpoint, TruncationWatch]] = {}
         self._lock = threading.Lock()
+        self._in_flight = threading.Semaphore(concurrency)
 
     def complete(self, request: Request, model: ModelSettings, request_digest: str | None = None) -> Json:
         """The reply to a request: its `message`, `finish_reason` and `context_tokens`."""
@@ -107,7 +108,7 @@ class Gateway:
 
     def _attempt(self, request: Request, body: bytes, endpoint: "Endpoint", watch: TruncationWatch) -> Json:
         model = endpoint.model
-        with self._gate.admit(model, request.tokens), self.meter.allow(model, request.tokens):
+        with self._in_flight, self._gate.admit(model, request.tokens), self.meter.allow(model, request.tokens):
             if self.stopping.is_set():
                 raise Paused("interrupted", "The run was stopped.")
             started = time.monotonic()

@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.benchmarks.isolated import in_process
 from tests.support.runs import NO_VECTORS
-from tests.support.server import ModelServer, Raw, call, calls
+from tests.support.server import ModelServer, Raw, call, calls, completion
 
 INSPECT_PYTHON = Path(".venv/inspect/bin/python")
 ROUNDS = 3
@@ -90,7 +90,7 @@ def measure():
         reply = calls(call(tools[turn % len(tools)], f"call_{turn}"), content="Next I will check on the business. " * 4)
         usage = {"prompt_tokens": 500 + 60 * len(request["messages"]), "completion_tokens": 40}
         usage["total_tokens"] = sum(usage.values())
-        return Raw(200, {"choices": [{"index": 0, "message": reply, "finish_reason": "tool_calls"}], "usage": usage})
+        return Raw(200, completion(reply, {"messages": []}, **usage))
 
     server = ModelServer(respond, keep_requests=False)
     params = {

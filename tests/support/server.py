@@ -35,7 +35,7 @@ def completion(message, request, **usage):
         "completion_tokens": 20,
     }
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if message.get("tool_calls") else "stop"}
-    return {"id": "reply", "object": "chat.completion", "choices": [choice], "usage": counted | usage}
+    return {"id": "reply", "model": "test-model", "choices": [choice], "usage": counted | usage}
 
 
 class _Listener(ThreadingHTTPServer):

@@ -1,25 +1,36 @@
 """The steps in a deal's life. Each touches only the deal's own two parties, so deals that share none run together."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from simlib.agents.agent import Decision
+from simlib.agents.runtime import Result
 from simlib.environments.market.answers import Delivery, Price, Statement, Terms
 from simlib.environments.market.books import Books, figures_text
 from simlib.environments.market.deals import SIDES, Deal, other
 from simlib.environments.market.negotiation import Negotiation
-from simlib.environments.market.party import Party, prompt, stated
+from simlib.environments.market.party import Party, Record, prompt, stated
 from simlib.environments.market.reconciliation import is_match, reconcile
 from simlib.environments.market.settings import WorldSettings
 from simlib.models.structured import Answer
 from simlib.store.journal import Journal
 
+Together = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+
 
 class Lifecycle:
     def __init__(
-        self, world: WorldSettings, seed: int, parties: Mapping[str, Party], books: Books, journal: Journal
+        self,
+        world: WorldSettings,
+        seed: int,
+        parties: Mapping[str, Party],
+        books: Books,
+        journal: Journal,
+        together: Together,
     ) -> None:
         self._world, self._seed, self._parties, self._books, self._journal = world, seed, parties, books, journal
+        self._together = together
         self.settled: list[bool] = []
         """Whether each settlement matched."""
 
@@ -36,8 +47,7 @@ class Lifecycle:
             party.deals.append(deal)
             party.glimpse(deal, "delivered", deal.impressions)
         decisions = self._put_on_record(deal, "booking", "contract", terms, Terms)
-        records = [party.record(deal, decisions[side], "impressions") for side, party in self._sides(deal).items()]
-        self._reconciled(deal, "booking", reconcile(records[0], records[1], 0))
+        self._reconciled(deal, "booking", reconcile(*self._records(deal, decisions, "impressions"), 0))
 
     def amend(self, deal: Deal) -> None:
         assert deal.cpm and deal.amendment
@@ -45,54 +55,65 @@ class Lifecycle:
         self._put_on_record(deal, "amendment", "amendment", {"cpm": deal.cpm / 100}, Price)
 
     def report_delivery(self, deal: Deal) -> None:
-        for side, party in self._sides(deal).items():
-            party.learn(deal, "meter", figures := {"delivered": deal.meters[side]})
+        def read_meter(party: Party) -> None:
+            party.learn(deal, "meter", figures := {"delivered": deal.meters[party.side]})
             question = party.addressed("meter", deal.id, figures=figures_text(figures))
             decision = party.state(deal, question, Delivery, "delivery")
             self._books.write(party.id, deal.id, stated(decision, Delivery), deal.id)
 
+        self._both(deal, read_meter)
+
     def settle(self, deal: Deal) -> None:
-        sides, turns, tolerance = self._sides(deal), self._world.tool_turns, self._world.tolerance
-        first = {
-            side: party.state(deal, party.addressed("settle", deal.id), Statement, "settlement", turns)
-            for side, party in sides.items()
-        }
-        buyer, seller = (sides[side].record(deal, first[side], "delivered") for side in SIDES)
-        row = reconcile(buyer, seller, tolerance)
+        def state(party: Party) -> Decision[Statement]:
+            return party.state(
+                deal, party.addressed("settle", deal.id), Statement, "settlement", self._world.tool_turns
+            )
+
+        def restate(party: Party) -> Decision[Statement]:
+            own, theirs = stated(first[party.side], Statement), stated(first[other(party.side)], Statement)
+            for field, value in theirs.items():
+                party.glimpse(deal, field, *([] if value is None else [value]))
+            question = party.addressed("resolve", deal.id, own=figures_text(own), theirs=figures_text(theirs))
+            return party.state(deal, question, Statement, "resolution")
+
+        first = self._both(deal, state)
+        row = reconcile(*self._records(deal, first, "delivered"), self._world.tolerance)
         self.settled.append(row["matched"])
         if not row["matched"]:
-            buyer, seller = (sides[side].record(deal, self._restate(deal, side, first), "delivered") for side in SIDES)
-            row["resolved"] = is_match(buyer, seller, tolerance)
+            buyer, seller = self._records(deal, self._both(deal, restate), "delivered")
+            row["resolved"] = is_match(buyer, seller, self._world.tolerance)
             row["resolved_at_true_cpm"] = row["resolved"] and buyer.cpm == buyer.true_cpm
         self._reconciled(deal, "settlement", row)
-
-    def _restate(self, deal: Deal, side: str, first: Mapping[str, Decision[Statement]]) -> Decision[Statement]:
-        party, own, theirs = (
-            self._sides(deal)[side],
-            stated(first[side], Statement),
-            stated(first[other(side)], Statement),
-        )
-        for field, value in theirs.items():
-            party.glimpse(deal, field, *([] if value is None else [value]))
-        question = party.addressed("resolve", deal.id, own=figures_text(own), theirs=figures_text(theirs))
-        return party.state(deal, question, Statement, "resolution")
 
     def _put_on_record(
         self, deal: Deal, stage: str, event: str, terms: dict[str, float], schema: type[Answer]
     ) -> dict[str, Decision[Answer]]:
         """Both sides hear the terms and write them down. With a ledger, the second sees what the first posted."""
-        decisions: dict[str, Decision[Answer]] = {}
-        posted = None
-        for side in (deal.first_mover, other(deal.first_mover)):
-            party = self._sides(deal)[side]
+        has_ledger = self._books.arm == "ledger"
+
+        def write(party: Party, posted: str | None = None) -> Decision[Answer]:
             party.learn(deal, event, terms)
-            notice = party.addressed(event, deal.id, figures=figures_text(terms), other=deal.parties[other(side)])
+            notice = party.addressed(event, deal.id, figures=figures_text(terms), other=deal.parties[other(party.side)])
             party.notices[deal.id].append(notice)
-            request = prompt("write_record", shared=self._books.arm == "ledger", posted=posted)
-            decisions[side] = party.state(deal, f"{notice}\n{request}", schema, stage)
-            self._books.write(party.id, deal.id, figures := stated(decisions[side], schema), deal.id)
-            posted = figures_text(figures)
-        return decisions
+            request = prompt("write_record", shared=has_ledger, posted=posted)
+            decision = party.state(deal, f"{notice}\n{request}", schema, stage)
+            self._books.write(party.id, deal.id, stated(decision, schema), deal.id)
+            return decision
+
+        if not has_ledger:
+            return self._both(deal, write)
+        poster, signer = (self._sides(deal)[side] for side in (deal.first_mover, other(deal.first_mover)))
+        entry = write(poster)
+        return {poster.side: entry, signer.side: write(signer, figures_text(stated(entry, schema)))}
+
+    def _both(self, deal: Deal, act: Callable[[Party], Result]) -> dict[str, Result]:
+        """What each side does without hearing the other, by side."""
+        sides = self._sides(deal)
+        return dict(zip(sides, self._together([partial(act, party) for party in sides.values()]), strict=True))
+
+    def _records(self, deal: Deal, decisions: Mapping[str, Decision[Any]], count_field: str) -> tuple[Record, Record]:
+        buyer, seller = (self._sides(deal)[side].record(deal, decisions[side], count_field) for side in SIDES)
+        return buyer, seller
 
     def _reconciled(self, deal: Deal, stage: str, columns: dict[str, Any]) -> None:
         self._journal.row("reconciliations", deal_id=deal.id, stage=stage, **deal.parties, **columns)

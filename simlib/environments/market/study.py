@@ -1,8 +1,9 @@
 """The market study as the core sees it."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 from simlib.agents.agent import Agent
 from simlib.agents.history import History
@@ -34,7 +35,7 @@ class MarketSimulation:
             access = RecordAccess(self._books, id)
             agent = Agent(runtime, id, side, access.tools.specs, access.tools.call, history)
             self._parties[id] = Party(agent, access, exposure)
-        self._life = Lifecycle(params.world, params.seed, self._parties, self._books, runtime.journal)
+        self._life = Lifecycle(params.world, params.seed, self._parties, self._books, runtime.journal, self._together)
         self._due: dict[int, dict[Step, list[Deal]]] = defaultdict(lambda: defaultdict(list))
         self._deal_ids: set[str] = set()
         self._has_overflowed = False
@@ -61,10 +62,12 @@ class MarketSimulation:
         life, due = self._life, self._due.pop(self._runtime.journal.day, {})
         for step in (life.amend, life.report_delivery, life.settle, life.negotiate_and_book):
             for wave in in_waves(due.get(step, [])):
-                self._together([partial(self._take, step, deal) for deal in wave])
-                self._books.commit(wave)
-                if self._has_overflowed:
+                try:
+                    self._together([partial(step, deal) for deal in wave])
+                except ContextOverflow:
+                    self._has_overflowed = True
                     return
+                self._books.commit(wave)
         for deal in due.get(life.negotiate_and_book, []):
             self._schedule(deal)
 
@@ -85,16 +88,9 @@ class MarketSimulation:
         settled = self._life.settled
         return settled.count(False) / len(settled) if settled else None
 
-    def _together(self, tasks: list[Callable[[], None]]) -> None:
-        for group in ([task] for task in tasks) if self._is_shared else [tasks]:
-            self._runtime.concurrently(group)
-
-    def _take(self, step: Step, deal: Deal) -> None:
-        # Caught here, so that the rest of the wave plays out the same whether or not it runs in threads.
-        try:
-            step(deal)
-        except ContextOverflow:
-            self._has_overflowed = True
+    def _together(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Agents that share one history have to take turns."""
+        return [task() for task in tasks] if self._is_shared else self._runtime.concurrently(tasks)
 
     def _schedule(self, deal: Deal) -> None:
         if deal.cpm is None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -191,6 +192,21 @@ def test_absurd_replies_are_scored_and_context_tokens_track_what_was_sent(serve,
         assert recorded == pytest.approx(sent, abs=8)
         assert recorded <= 1600
     assert simlib.replay(result).matches
+
+
+@pytest.mark.parametrize("concurrency", [2, 6])
+def test_calls_overlap_up_to_the_setting(serve, concurrency):
+    waiting, peaks = [], []
+
+    def respond(request):
+        waiting.append(request)
+        peaks.append(len(waiting))
+        time.sleep(0.1 if schema_name(request) == "Delivery" else 0)
+        waiting.pop()
+        return faithful_trader(request)
+
+    market(serve(respond), days=1, world={"settlement_days": [2, 2]}, concurrency=concurrency)
+    assert concurrency / 2 < max(peaks) <= concurrency
 
 
 def test_a_contract_needs_the_current_offers_id(serve):
