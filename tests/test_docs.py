@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+import simlib
 from simlib.bundle import copy_into
 from simlib.cli import app
 from simlib.params import load_params
@@ -31,6 +33,7 @@ def blocks(language):
 def execute(tmp_path):
     """Runs a command in a user's fresh folder."""
     copy_into(tmp_path)
+    shutil.copytree("outputs/examples", tmp_path / "outputs/examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
     def run(*command):
@@ -74,6 +77,14 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_shipped_example_is_a_whole_real_run_that_replays():
+    run = simlib.load("market-smollm2-isolated", outputs="outputs/examples")
+    assert (run.manifest.scripted, run.manifest.days) == (False, 30)
+    assert run.sql("select count(distinct agent_id) from model_calls").item() == 6
+    assert sum(file.stat().st_size for file in Path("outputs/examples").rglob("*")) < 2_000_000
+    assert simlib.replay(run).matches
 
 
 def test_every_setting_is_in_the_manual():
