@@ -5,12 +5,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from statistics import median
 
 import anyio
+from marimo._runtime.params import QueryParams
 from mcp import Client, StdioServerParameters
 
 import simlib
+from simlib.apps.monitor import Monitor
+from simlib.apps.views import VIEWS
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS
 from tests.support.server import ModelServer
@@ -104,12 +108,28 @@ def over_mcp(scale):
     return {"100 days of moves, MCP": anyio.run(play)}
 
 
+def monitor_views(scale):
+    """The server's part of drawing each view."""
+    times = {}
+    for params in ({"study": "vending", "days": 365 * scale}, {"study": "market", "days": 30 * scale}):
+        run = simlib.run(params, seed=SEED, progress=False)
+        monitor = Monitor(QueryParams({"run": run.run_id}))
+        for view in VIEWS[params["study"]].views:
+            controls = monitor.controls(view).value
+            assert "no readable run" not in monitor.page(controls, None).text
+            draw = partial(monitor.page, controls, None)
+            times[f"{params['study']} {view} view, marimo"] = median(seconds(draw) for _ in range(3))
+    return times
+
+
 def measure():
     times = []
     for scale in (1, 10):
         with tempfile.TemporaryDirectory() as outputs:
             os.environ["SIMLIB_OUTPUTS"] = outputs
+            os.environ["SIMLIB_APP_OUTPUTS"] = outputs
             simlib.run(days=1, progress=False)
             times.append(runs(scale) | resumes(scale) | sweeps(scale) | memories(scale) | over_mcp(scale))
-    del os.environ["SIMLIB_OUTPUTS"]
+            times[-1] |= monitor_views(scale)
+    del os.environ["SIMLIB_OUTPUTS"], os.environ["SIMLIB_APP_OUTPUTS"]
     return [(name, f"{usual:.3g} s; ten times the size {times[1][name]:.3g} s", "") for name, usual in times[0].items()]
