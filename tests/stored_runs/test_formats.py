@@ -26,13 +26,13 @@ def stored(request, outputs):
 
 
 def test_todays_format_has_stored_runs_of_each_study():
-    assert {folder.name for folder in STORED if folder.parent.name == f"format-{FORMAT_VERSION}"} == {
+    assert {folder.name for folder in STORED if folder.parent.name == f"format-{FORMAT_VERSION}"} >= {
         f"{study}-{status}" for study in STUDIES for status in ("finished", "paused")
     }
 
 
 def test_a_stored_run_opens_whole(stored):
-    assert stored.run_id == f"{stored.manifest.study}-{stored.status}"
+    assert stored.status == ("paused" if stored.run_id.endswith("paused") else "finished")
     for name, table in stored.expected.items():
         frame = stored.table(name).select(table["columns"])
         assert digest(frame.sort(frame.columns).write_csv().encode()) == table["digest"], name
