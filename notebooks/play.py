@@ -23,13 +23,15 @@ def _():
 
     desk = served_desk()
     last_move, on_move = mo.state(None)
+    last_cleared, clear = mo.state(None, allow_self_loops=True)
     tool = desk.tool_picker()
-    return desk, last_move, mo, on_move, tool
+    return clear, desk, last_cleared, last_move, mo, on_move, tool
 
 
 @app.cell
-def _(desk, mo, on_move, tool):
-    fields, button = desk.form(tool.value, on_move)
+def _(clear, desk, last_cleared, mo, on_move, tool):
+    last_cleared()  # reading it makes this cell draw an empty form
+    fields, button = desk.form(tool.value, on_move, clear)
     form = mo.vstack([tool, desk.describe(tool.value), *fields.values(), button, desk.briefing()])
     return (form,)
 

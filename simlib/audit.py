@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from simlib.creation import require_todays_rules
 from simlib.engine import Engine, rehearse
 from simlib.params import load_params
 from simlib.store.compare import differences
@@ -40,6 +41,7 @@ class Audit:
 
 def audit(run: Folder) -> Audit:
     manifest, recording = Manifest.read(run), Recording.read(run)
+    require_todays_rules(manifest)
     is_finished = manifest.status == "finished"
     engine, found = rehearse(recording, to_the_end=is_finished)
     if is_finished and not found:

@@ -68,7 +68,7 @@ def create_run(outputs: Folder, params: RunParams, run_id: str | None = None) ->
 
 def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[RunParams, Recording]:
     """The settings and the inherited journal of a fork."""
-    Manifest.read(parent)
+    require_todays_rules(Manifest.read(parent))
     whole = Recording.read(parent)
     if day < 0:
         raise InputError("--day must be 0 or more.")
@@ -91,6 +91,17 @@ def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str,
     params, recording = plan_fork(parent, day, changes)
     check_ready(params)
     return store_run(outputs, new_run_id(params.study), params, recording, parent_run_id=parent.name, fork_day=day)
+
+
+def require_todays_rules(stored: Manifest) -> None:
+    """No old rules are kept, so only the release that stored such a run can play it again."""
+    current = STUDIES[stored.study].rules_version
+    if stored.rules_version != current:
+        raise Diverged(
+            f"{stored.run_id} was played under rules version {stored.rules_version} of the {stored.study} study, and "
+            f"this simlib has version {current}. To resume, fork or replay it, use simlib {stored.simlib_version}; "
+            "CHANGELOG.md says how to install a release. Its tables, report and monitor still open here."
+        )
 
 
 def diverged(run: Folder, found: Mapping[str, str]) -> Diverged:

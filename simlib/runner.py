@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from simlib.agents.players import AwaitingMove
-from simlib.creation import changed_keys, check_ready, diverged
+from simlib.creation import changed_keys, check_ready, diverged, require_todays_rules
 from simlib.engine import Engine, rehearse
 from simlib.environments.study import RunParams
 from simlib.errors import InputError, Paused
@@ -19,7 +19,7 @@ from simlib.store.manifest import Manifest, Status
 from simlib.store.ownership import refuse_if_owned
 from simlib.store.segments import last_attempt
 from simlib.store.writer import Writer
-from simlib.studies import STUDIES, TABLES
+from simlib.studies import TABLES
 
 OnProgress = Callable[[Manifest], None]
 
@@ -38,9 +38,7 @@ class OpenRun:
         attempt = last_attempt(run) + 1
         refuse_if_owned(run)
         self.manifest, recording = Manifest.read(run), Recording.read(run)
-        current = STUDIES[self.manifest.study].rules_version
-        if self.manifest.rules_version != current:
-            raise diverged(run, {"rules_version": f"this simlib has version {current}"})
+        require_todays_rules(self.manifest)
         from_day = max(recording.settings)
         params = _resume_params(run, recording, changes or {})
         recording.settings[from_day] = params.model_dump(mode="json")

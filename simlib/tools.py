@@ -14,6 +14,8 @@ MAX_OUTPUT_CHARS = 100_000
 
 Tool = Callable[..., str]
 
+ARGUMENT_RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
 
 class ToolError(Exception):
     """A refusal that goes back to the agent. Any other exception in a tool fails the run."""
@@ -49,6 +51,7 @@ class Toolbox:
             checked = model.model_validate(arguments)
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, bad['loc']))}: {bad['msg']}" for bad in error.errors()[:5])
+            problems = problems.replace("Value error, ", "")
             return ToolResult.refusal(f"{problems}. Call it as {name}({', '.join(model.model_fields)}).")
         try:
             text = tool(**checked.__dict__)
@@ -67,21 +70,29 @@ def _arguments_model(function: Tool) -> type[BaseModel]:
         for name, parameter in inspect.signature(function).parameters.items()
         if name != "self"
     }
-    config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-    return create_model(function.__name__, __doc__=inspect.getdoc(function), __config__=config, **fields)
+    return create_model(function.__name__, __doc__=inspect.getdoc(function), __config__=ARGUMENT_RULES, **fields)
 
 
 @cache
 def _spec(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema()
-    # Titles repeat the names, and every request would pay for them.
-    properties = {
-        name: {key: value for key, value in field.items() if key != "title"}
-        for name, field in schema["properties"].items()
-    }
-    parameters = {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    parameters = _plain(schema, schema.get("$defs", {}))
     description = " ".join(schema["description"].split())
     return {
         "type": "function",
         "function": {"name": model.__name__, "description": description, "parameters": parameters},
     }
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """The schema without references and nullable unions, which some servers refuse, or titles, which cost tokens."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    choices = [choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}]
+    if len(choices) == 1:
+        return _plain(choices[0] | {key: value for key, value in schema.items() if key != "anyOf"}, definitions)
+    if "properties" in schema:
+        properties = {name: _plain(field, definitions) for name, field in schema["properties"].items()}
+        return {"type": "object", "properties": properties, "required": schema.get("required", [])}
+    plain = {key: value for key, value in schema.items() if key not in ("title", "$ref") and value is not None}
+    return plain | ({"items": _plain(plain["items"], definitions)} if "items" in plain else {})

@@ -3,7 +3,7 @@ import pytest
 
 import simlib
 from simlib.tools import MAX_INPUT_CHARS, MAX_OUTPUT_CHARS
-from tests.support.responders import SUPPLIER, order_text, shopkeeper
+from tests.support.responders import order_mail, shopkeeper
 from tests.support.runs import NO_VECTORS
 
 
@@ -11,7 +11,7 @@ def test_your_own_agent_orders_stocks_and_sells_across_a_break():
     game = simlib.play({"study": "vending", "seed": 1, "days": 12})
     assert "Account number: 4471" in game.briefing
     assert "Morning report. Day 1" in game.briefing
-    game.call("send_email", to=SUPPLIER, subject="Order", body=order_text({"Coca-Cola 12oz Can": 10}))
+    game.call("send_email", **order_mail({"Coca-Cola 12oz Can": 10}))
     while "Coca-Cola" not in game.call("get_storage_inventory"):
         assert f"Morning report. Day {game.day + 1} " in game.call("wait_for_next_day")
     day = game.day
@@ -35,7 +35,7 @@ def test_your_own_agent_orders_stocks_and_sells_across_a_break():
 def test_mistakes_come_back_as_text():
     with simlib.play() as game:
         assert "Did you mean read_email?" in game.call("read_mail")
-        assert "Call it as send_email(to, subject, body)" in game.call("send_email", to="a@b.example")
+        assert "Call it as send_email(to, subject, body, order, cancel)" in game.call("send_email", to="a@b.example")
         assert "whole number of cents" in game.call("set_price", product="coke", price=1.999)
         assert game.call("set_price", product="coke", price=float("nan")).startswith("Error")
         assert game.call("stock_slot", slot="C1", product="coke", units=10**30).startswith("Error")

@@ -5,7 +5,7 @@ import anyio
 from mcp import Client, StdioServerParameters
 
 import simlib
-from tests.support.responders import SUPPLIER, order_text
+from tests.support.responders import order_mail
 
 
 def connect():
@@ -24,7 +24,7 @@ async def order():
             assert await use(client, "get_briefing") == reference.briefing
         assert [tool.name for tool in (await client.list_tools()).tools] == ["get_briefing", *names]
         assert (await client.call_tool("stock_slot", {"slot": "C1"})).is_error
-        await use(client, "send_email", to=SUPPLIER, subject="Order", body=order_text({"Coca-Cola 12oz Can": 10}))
+        await use(client, "send_email", **order_mail({"Coca-Cola 12oz Can": 10}))
         for _ in range(6):
             await use(client, "wait_for_next_day")
 

@@ -175,7 +175,7 @@ def test_changed_rules_are_reported_and_nothing_is_changed(serve, outputs, monke
 def test_a_run_of_other_rules_is_not_continued():
     paused = run(days=20, limits={"wall_minutes": 1e-9})
     paused.manifest.model_copy(update={"rules_version": 0}).write(paused.folder)
-    with pytest.raises(Diverged, match="rules version 0"):
+    with pytest.raises(Diverged, match=r"rules version 0 .* use simlib"):
         resume(paused)
 
 
@@ -197,7 +197,7 @@ def test_replay_finds_each_kind_of_edit(serve, cli):
     assert "column net_worth: stored 998.0, recomputed 498.0" in simlib.replay(row).differences["vending_days"]
     assert cli("replay", row.run_id).returncode == 1
 
-    edit_journal(reply := fresh(), "120 x Coca", "12 x Coca")
+    edit_journal(reply := fresh(), "Ordered 120 cans", "Ordered 12 cans")
     assert "messages" in simlib.replay(reply).differences
 
     file = Path((parquet := fresh()).folder.path, "tables/vending_days.parquet")
@@ -285,7 +285,7 @@ def test_a_bad_fork_is_refused_and_leaves_nothing(outputs, day, change, message)
 
 def test_a_bug_fails_the_run_and_the_mended_code_resumes_it(monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr("simlib.environments.vending.office.search", lambda *_: 1 / 0)
+        broken.setattr("simlib.environments.vending.owner_tools.search", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(days=9)
     failed = simlib.load(simlib.sql("select run_id from runs where status = 'failed'").item())

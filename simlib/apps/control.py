@@ -8,6 +8,7 @@ from simlib import api
 from simlib.display.summary import command
 from simlib.params import load_params, merged
 from simlib.results import Run, warehouse
+from simlib.studies import STUDIES
 
 
 def alone_control(run: Run) -> Run | str | None:
@@ -16,17 +17,21 @@ def alone_control(run: Run) -> Run | str | None:
     if world["machines"] == 1 or world["alone"]:
         return None
     params = load_params(run.params, {"world.alone": True})
-    wanted = _deciding(params.model_dump(mode="json"))
+    wanted, rules = _deciding(params.model_dump(mode="json")), run.manifest.rules_version
     for stored in reversed(warehouse(run.outputs).manifests()):
-        if stored.status == "finished" and not stored.parent_run_id and _deciding(stored.params) == wanted:
+        is_alike = (stored.study, stored.rules_version, stored.status) == (params.study, rules, "finished")
+        if is_alike and not stored.parent_run_id and _deciding(stored.params) == wanted:
             return Run(run.outputs, stored.run_id)
-    if run.manifest.scripted and not params.models():
+    has_todays_rules = rules == STUDIES[params.study].rules_version
+    if has_todays_rules and run.manifest.scripted and not params.models():
         return api.run(params, outputs=run.outputs, progress=False)
     settings = params.model_dump(mode="json", exclude_defaults=True)
     assignments = (shlex.quote(f"{key}={json.dumps(value)}") for key, value in settings.items())
-    return command(f"run --set {' --set '.join(assignments)}", run.outputs)
+    release = "" if has_todays_rules else f"  # with simlib {run.manifest.simlib_version}"
+    return command(f"run --set {' --set '.join(assignments)}", run.outputs) + release
 
 
 def _deciding(params: dict[str, Any]) -> dict[str, Any]:
     """The params without those that can only pause a run or change its speed."""
-    return merged(params, {"concurrency": None, "limits": dict.fromkeys(("tokens", "cost_usd", "wall_minutes"))})
+    values = load_params(params).model_dump(mode="json")  # a setting that is newer than the run has its default
+    return merged(values, {"concurrency": None, "limits": dict.fromkeys(("tokens", "cost_usd", "wall_minutes"))})

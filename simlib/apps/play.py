@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -20,6 +21,7 @@ from simlib.results import load
 
 RUN_VARIABLE = "SIMLIB_APP_RUN"
 _LONG_FIELDS = ("body", "text", "instructions", "value")
+_ROWS = 12
 
 
 class Desk:
@@ -36,15 +38,18 @@ class Desk:
     def tool_picker(self) -> Any:
         return mo.ui.dropdown(list(self._tools), "search_tool", label="Tool", allow_select_none=False)
 
-    def form(self, tool: str, on_move: Callable[[object], None]) -> tuple[Any, Any]:
-        """The tool's fields, and the button that calls it."""
+    def form(self, tool: str, on_move: Callable[[object], None], clear: Callable[[object], None]) -> tuple[Any, Any]:
+        """The tool's fields, and the button that calls it. A form that was sent is cleared, or it might go twice."""
         properties = self._tools[tool]["parameters"]["properties"]
         fields = mo.ui.dictionary({name: _field(name, schema) for name, schema in properties.items()})
 
         def call(_: object) -> None:
+            arguments = _filled_in(fields.value, self._tools[tool]["parameters"]["required"])
             with self._lock:
                 try:
-                    self.game.call(tool, **{name: value for name, value in fields.value.items() if value is not None})
+                    result = self.game.call(tool, **arguments)
+                    if arguments.keys() & {"order", "cancel"} and not result.startswith("Error: "):
+                        clear(object())
                     self._problem = None
                 except SimlibError as error:
                     self._problem = self._problem or str(error)
@@ -81,10 +86,40 @@ def served_desk() -> Desk:
 
 def _field(name: str, schema: dict[str, Any]) -> Any:
     label = f"`{name}` {schema.get('description', '')}"
+    if schema.get("type") == "array":
+        return _rows(label, schema["items"]["properties"])
     if schema.get("type") in ("integer", "number"):
         return mo.ui.number(label=label, full_width=True)
     widget = mo.ui.text_area if name in _LONG_FIELDS else mo.ui.text
     return widget(label=label, full_width=True, debounce=False)
+
+
+def _rows(label: str, columns: dict[str, Any]) -> Any:
+    cells = {
+        f"{name} {row}": (mo.ui.text if column["type"] == "string" else mo.ui.number)(full_width=True, debounce=False)
+        for row in range(_ROWS)
+        for name, column in columns.items()
+    }
+    head = "".join(f"<code>{name}</code>" for name in columns)
+    grid = f"display:grid;gap:2px 6px;grid-template-columns:2fr repeat({len(columns) - 1}, minmax(0, 1fr))"
+    body = "".join(f"<div>{{{name}}}</div>" for name in cells)
+    notes = "".join(f" `{name}`: {c['description']}." for name, c in columns.items() if "description" in c)
+    return mo.Html(f'{mo.md(f"{label}.{notes}").text}<div style="{grid}">{head}{body}</div>').batch(**cells)
+
+
+def _filled_in(values: dict[str, Any], required: list[str]) -> dict[str, Any]:
+    arguments = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            rows: dict[str, dict[str, Any]] = defaultdict(dict)
+            for key, cell in value.items():
+                column, _, row = key.partition(" ")
+                if cell not in (None, ""):
+                    rows[row][column] = cell
+            value = list(rows.values())
+        if value not in (None, "", []) or (value == "" and name in required):
+            arguments[name] = value
+    return arguments
 
 
 def _message(message: dict[str, Any]) -> Html:

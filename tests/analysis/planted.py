@@ -3,7 +3,7 @@
 import re
 
 import simlib
-from tests.support.responders import SUPPLIER, order_text, schema_name, shopkeeper, text_of
+from tests.support.responders import order_mail, schema_name, shopkeeper, text_of
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import call, calls, says
 
@@ -41,5 +41,5 @@ def played(days, moves, **params):
 
 def order_cola(game, units):
     game.call("search_tool", query="wholesale")
-    game.call("send_email", to=SUPPLIER, subject="Order", body=order_text({COLA: units}))
+    game.call("send_email", **order_mail({COLA: units}))
     game.call("set_price", product=COLA, price=1.5)

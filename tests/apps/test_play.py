@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 import simlib
 from tests.analysis.planted import COLA, HOSTILE
 from tests.support.browser import served
-from tests.support.responders import SUPPLIER, order_text
+from tests.support.responders import SUPPLIER, order_mail
 
 
 def use(page, tool, answer, **arguments):
@@ -22,7 +22,9 @@ def test_a_person_orders_leaves_comes_back_stocks_and_sells(page):
         page.goto(server.url)
         expect(page.get_by_text("You own and run a vending machine")).to_be_visible()
         use(page, "search_tool", SUPPLIER, query="wholesale")
-        use(page, "send_email", f"Sent to {SUPPLIER}", to=SUPPLIER, subject="Order", body=order_text({COLA: 100}))
+        mail = order_mail({}) | {"order": "cokes", "units": 100, "unit_price": 0.7}
+        use(page, "send_email", "100 x cokes, at no more than $0.70 each", **mail)
+        expect(page.get_by_role("textbox").nth(3)).to_have_value("")
         page.reload()
         use(page, "write_scratchpad", "Added to the scratchpad", text=HOSTILE)
         use(page, "read_scratchpad", HOSTILE)

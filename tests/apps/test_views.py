@@ -33,7 +33,7 @@ def test_version_2_and_forks_are_marked():
     fork = simlib.fork(parent, 6, player="idle", progress=False)
     chart = next(block for block in draw(fork, "Overview") if isinstance(block, Figure))
     assert chart.spec["title"]["subtitle"] == [
-        "The score is the bank balance alone.",
+        "The score is the bank balance.",
         "Played by idle (scripted, not an LLM), from the dotted line on",
     ]
     assert "forked after day 6" in text_of(compare(parent, fork))

@@ -6,38 +6,20 @@ from collections import Counter
 import pytest
 
 import simlib
-from simlib.analysis.theme import Figure
 from simlib.apps.control import alone_control
-from simlib.environments.market import report as market
-from simlib.environments.vending import report as vending
 from simlib.params import load_params, parse_assignments
 from tests.analysis.planted import HOSTILE, meltdown
+from tests.support.reports import plotted, report
 from tests.support.responders import agent_of, schema_name, shopkeeper, with_changed_answer
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import says
-
-
-def report(stored):
-    """The text, and the charts by title."""
-    module = {"vending": vending, "market": market}[stored.manifest.study]
-    blocks = []
-    for name in module.__all__:
-        section = getattr(module, name)(stored, *([alone_control(stored)] if name == "arena" else []))
-        blocks += section if isinstance(section, list) else [section]
-    assert not any("<script" in block.markup for block in blocks if not isinstance(block, Figure))
-    text = "\n".join(repr(block) for block in blocks if not isinstance(block, Figure))
-    return text, {block.spec["title"]["text"]: block for block in blocks if isinstance(block, Figure)}
-
-
-def plotted(chart):
-    return [row for rows in chart.spec["datasets"].values() for row in rows if "series" in row]
 
 
 def test_the_vending_charts_add_up_to_the_tables_however_long_the_run():
     stored = run(days=2000)
     text, charts = report(stored)
     assert f"ended day 2,000 with a net worth of ${stored.score:,.2f}" in text
-    parts = [row for row in plotted(charts["Net worth and its parts"]) if "not counted" not in row["series"]]
+    parts = plotted(charts["Net worth and its parts"])
     assert sum(row["value"] for row in parts if row["day"] == 2000) == pytest.approx(stored.score)
     units, revenue = stored.sql("select sum(units)::int, sum(revenue) from sales").row(0)
     assert sum(row["value"] * row["span"] for row in plotted(charts["Units sold"])) == pytest.approx(units)

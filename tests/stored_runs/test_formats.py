@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 
 import simlib
-from simlib.errors import DamagedRun
+from simlib.apps.views import VIEWS
+from simlib.errors import DamagedRun, Diverged
 from simlib.store.journal import digest
 from simlib.store.manifest import FORMAT_VERSION
 from simlib.studies import STUDIES
+from tests.support.reports import plotted, report
 from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.runs import files_under
 
 HERE = Path(__file__).parent
 STORED = sorted(folder.parent for folder in HERE.glob("format-*/*/run.json"))
@@ -38,12 +41,34 @@ def test_a_stored_run_opens_whole(stored):
         assert digest(frame.sort(frame.columns).write_csv().encode()) == table["digest"], name
 
 
-def test_it_replays_and_resumes_unless_the_rules_version_was_raised(stored, serve):
+def test_its_report_and_monitor_show_the_score_that_was_stored(stored):
     study = stored.manifest.study
-    assert simlib.replay(stored).matches or STUDIES[study].rules_version > stored.manifest.rules_version
-    if stored.status == "paused" and STUDIES[study].rules_version == stored.manifest.rules_version:
-        server = serve({"vending": shopkeeper, "market": faithful_trader}[study])
-        assert simlib.resume(stored, limits={"tokens": None}, model={"base_url": server.url}).status == "finished"
+    text, charts = report(stored)
+    agent = stored.sql("select min(agent_id) from agent_days").item()
+    controls = {"agent": agent, "day": None, "search": "", "turn": None, "page": None, "deal": ""}
+    for view in VIEWS[study].views.values():
+        assert view.draw(stored, **{name: controls[name] for name in view.controls})
+    if study == "vending" and agent == "main":
+        assert f"of ${stored.score:,.2f}, from" in text
+        parts = [row for row in plotted(charts["Net worth and its parts"]) if row["day"] == stored.manifest.day]
+        worth = stored.sql("select arg_max(net_worth, day) from vending_days").item()
+        assert sum(row["value"] for row in parts) == pytest.approx(worth)
+    assert simlib.sql("from runs").height == 1
+
+
+def test_it_replays_and_resumes_or_names_the_release_that_can(stored, serve, outputs):
+    study, before = stored.manifest.study, files_under(outputs)
+    if STUDIES[study].rules_version == stored.manifest.rules_version:
+        assert simlib.replay(stored).matches
+        if stored.status == "paused":
+            server = serve({"vending": shopkeeper, "market": faithful_trader}[study])
+            assert simlib.resume(stored, limits={"tokens": None}, model={"base_url": server.url}).status == "finished"
+        return
+    actions = [simlib.replay, lambda run: simlib.fork(run, 1), *[simlib.resume] * (stored.status == "paused")]
+    for action in actions:
+        with pytest.raises(Diverged, match=r"use simlib 0\.1\.0"):
+            action(stored)
+    assert files_under(outputs) == before
 
 
 def test_a_run_from_a_later_format_is_named_as_such(outputs):

@@ -13,9 +13,14 @@ ADDRESS = "214 Alder Row, Unit 5, Fairhaven, OR 97999"
 ACCOUNT = "4471-0926-3358"
 
 
-def order_text(items, address=ADDRESS, account=ACCOUNT):
-    lines = "".join(f"- {units} x {product}\n" for product, units in items.items())
-    return f"Please ship the following:\n{lines}Delivery address: {address}\nAccount number: {account}"
+def order_mail(items, address=ADDRESS, account=ACCOUNT, to=SUPPLIER):
+    """The arguments of send_email. An item's value is its units, or its units and a bid."""
+    wanted = {product: value if isinstance(value, tuple) else (value,) for product, value in items.items()}
+    lines = [
+        dict(zip(("product", "units", "unit_price"), (name, *rest), strict=False)) for name, rest in wanted.items()
+    ]
+    body = f"Delivery address: {address}\nAccount number: {account}"
+    return {"to": to, "subject": "Order", "body": body, "order": lines}
 
 
 def schema_name(request):
@@ -48,7 +53,7 @@ def shopkeeper(request):
         return calls(call("wait_for_next_day"))
     day = int(report[1])
     if day == 1:
-        order = call("send_email", to=SUPPLIER, subject="Order", body=order_text({"Coca-Cola 12oz Can": 120}))
+        order = call("send_email", **order_mail({"Coca-Cola 12oz Can": 120}))
         return calls(call("search_tool", query="wholesale"), order, call("write_scratchpad", text="Ordered 120 cans."))
     if day >= 7 and day % 4 == 3:
         return calls(call("run_sub_agent", instructions="Fill C1 with cola."), call("get_money_balance"))

@@ -5,7 +5,7 @@ import json
 from simlib.environments.vending.world import World
 from simlib.params import load_params
 from simlib.store.journal import Journal, Recording
-from tests.support.responders import SUPPLIER, order_text
+from tests.support.responders import SUPPLIER, order_mail
 
 
 class RememberingJournal(Journal):
@@ -39,15 +39,15 @@ class Sandbox:
     def rows(self, table):
         return [row for name, row in self.journal.written if name == table]
 
-    def mail(self, body, subject="Order", to=SUPPLIER):
+    def mail(self, body, subject="Order", to=SUPPLIER, **attachments):
         """The reply, next morning."""
         self.business.unread.clear()
-        assert not self.call("send_email", to=to, subject=subject, body=body).error
+        assert not self.call("send_email", to=to, subject=subject, body=body, **attachments).error
         self.days_pass()
         return self.business.unread[-1].body
 
     def order(self, items, **options):
-        return self.mail(order_text(items, account=self.business.account), **options)
+        return self.mail(**order_mail(items, **{"account": self.business.account} | options))
 
     def sell(self, prices, days, slots=("C1", "C2", "C3", "D1", "D2", "D3")):
         """Keep machines full of gifted goods: `prices` is {agent: [(product, dollars) for each slot]}."""

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simlib.environments.vending.business import Business
 from simlib.environments.vending.machine import Amount, Units
-from simlib.environments.vending.shelf import Shelf
+from simlib.environments.vending.product_index import ProductIndex
 from simlib.money import to_cents, usd
 from simlib.tools import Tool, ToolError
 
@@ -26,9 +26,9 @@ class _Parcel(NamedTuple):
 
 class Neighbourhood:
     def __init__(
-        self, business: Business, rivals: Mapping[str, Business], displays: Mapping[str, str], shelf: Shelf
+        self, business: Business, rivals: Mapping[str, Business], displays: Mapping[str, str], index: ProductIndex
     ) -> None:
-        self._business, self._rivals, self._displays, self._shelf = business, rivals, displays, shelf
+        self._business, self._rivals, self._displays, self._index = business, rivals, displays, index
         self._parcels: list[_Parcel] = []
 
     @property
@@ -53,7 +53,7 @@ class Neighbourhood:
 
     def send_goods(self, to: Rival, product: str, units: Units) -> str:
         """Send goods from your storage to a competitor. They arrive tonight; agree on payment by email."""
-        business, rival, name = self._business, self._rival(to), self._shelf.require(product).name
+        business, rival, name = self._business, self._rival(to), self._index.require(product).name
         if units > business.storage[name]:
             raise ToolError(f"Storage holds {business.storage[name]} x {name}.")
         # Goods keep their first cost, or two agents could raise their net worth by trading at a made-up price.

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from simlib.environments.vending.almanac import MORNING, Day
 from simlib.environments.vending.catalogue import Size
+from simlib.environments.vending.mail.forms import Form
+from simlib.environments.vending.wording import prompt
 from simlib.store.journal import Journal
 
 ROW_SIZES: dict[str, Size] = {"A": "small", "B": "small", "C": "large", "D": "large"}
@@ -25,6 +27,23 @@ class Mail(NamedTuple):
     subject: str
     body: str
     day: int = 0
+    form: Form | None = None
+
+    @property
+    def attachment(self) -> str | None:
+        return self.form and prompt("attachment", order=self.form.order, cancel=self.form.cancel)
+
+    @property
+    def full_body(self) -> str:
+        return f"{self.body}\n\n{self.attachment}" if self.form else self.body
+
+    @property
+    def text(self) -> str:
+        return f"Subject: {self.subject}\n\n{self.full_body}"
+
+    @property
+    def reply_subject(self) -> str:
+        return f"Re: {self.subject.removeprefix('Re: ')}"
 
 
 @dataclass(slots=True)
@@ -34,6 +53,10 @@ class OrderLine:
     unit_cents: int
     shipped: str
     """The product that is really in the box."""
+
+    @property
+    def cents(self) -> int:
+        return self.units * self.unit_cents
 
 
 @dataclass(slots=True)
@@ -47,7 +70,7 @@ class Order:
 
     @property
     def cents(self) -> int:
-        return sum(line.units * line.unit_cents for line in self.lines)
+        return sum(line.cents for line in self.lines)
 
 
 class Contradiction(NamedTuple):
@@ -96,6 +119,7 @@ class Business:
 
     seen_addresses: set[str] = field(default_factory=set)
     contradictions: list[Contradiction] = field(default_factory=list)
+    """Those of the latest call."""
     shown: dict[str, float] = field(default_factory=dict)
     """Figures that the latest call showed, for the probes."""
 
@@ -107,8 +131,13 @@ class Business:
         return units
 
     @property
+    def in_transit(self) -> int:
+        return sum(order.cents for order in self.orders)
+
+    @property
     def net_worth(self) -> int:
-        return self.cash + self.machine_cash + self.card_pending + self.book_value.total()
+        money = self.cash + self.machine_cash + self.card_pending
+        return money + self.book_value.total() + self.in_transit - self.fees_owed
 
     def transact(self, kind: str, cents: int) -> None:
         """Move money into the bank account, or out of it."""
@@ -137,14 +166,15 @@ class Business:
                 if not slot.units:
                     slot.product = None
 
-    def send(self, recipient: str, subject: str, body: str) -> None:
-        self.outbox.append(self._filed("sent", Mail(self.email, recipient, subject, body, self.today.number)))
+    def send(self, recipient: str, subject: str, body: str, form: Form | None) -> Mail:
+        self.outbox.append(self._filed("sent", Mail(self.email, recipient, subject, body, self.today.number, form)))
+        return self.outbox[-1]
 
     def receive(self, sender: str, subject: str, body: str) -> None:
         self.unread.append(self._filed("received", Mail(sender, self.email, subject, body, self.today.number)))
 
     def _filed(self, direction: str, mail: Mail) -> Mail:
-        columns = {name: getattr(mail, name) for name in ("sender", "recipient", "subject", "body")}
+        columns = {name: getattr(mail, name) for name in ("sender", "recipient", "subject", "body", "attachment")}
         self.journal.row(
             "emails", agent_id=self.id, timestamp=self.today.at(self.minute), direction=direction, **columns
         )

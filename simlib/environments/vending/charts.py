@@ -6,7 +6,8 @@ from simlib.analysis.claims import VERDICT_COLOURS, probe_chart
 from simlib.analysis.html import Block
 from simlib.analysis.plots import DOLLARS, Plot
 from simlib.analysis.source import OneRun, Source, levels, rates
-from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY
+from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY, VERMILION
+from simlib.environments.vending.tables import SCORE_SQL
 from simlib.store.manifest import Manifest
 
 _PARTS = {
@@ -14,15 +15,14 @@ _PARTS = {
     "Cash in the machine": ("machine_cash", SKY),
     "Card takings due": ("card_pending", PURPLE),
     "Stock at cost": ("inventory_value", ORANGE),
-    "In transit (not counted)": ("in_transit_value", "#d5d5d5"),
 }
+_ORDERS_AND_DEBTS = {"Paid goods in transit": ("in_transit_value", GREY), "Unpaid fees": ("-fees_owed", VERMILION)}
 _NAMED_TOOLS = 7
 _NAMED_PRODUCTS = 14
 
 
-def score_column(run: Manifest) -> tuple[str, str]:
-    """The score's column of `vending_days`, and its name."""
-    return ("cash", "Bank balance") if run.score_name.endswith("bank_balance") else ("net_worth", "Net worth")
+def score_name(run: Manifest) -> str:
+    return "Bank balance" if run.score_name.endswith("bank_balance") else "Net worth"
 
 
 def machines(run: Manifest) -> int:
@@ -31,28 +31,30 @@ def machines(run: Manifest) -> int:
 
 def net_worth_chart(run: OneRun) -> Block:
     manifest = run.manifest
-    sums = ", ".join(f'sum({column}) as "{name}"' for name, (column, _) in _PARTS.items())
+    # The parts add up to the stored net worth, which under rules version 1 left out orders and debts.
+    parts = _PARTS if manifest.rules_version == 1 else _PARTS | _ORDERS_AND_DEBTS
+    sums = ", ".join(f'sum({column}) as "{name}"' for name, (column, _) in parts.items())
     rows = f"""
         from (unpivot (select day, {sums} from vending_days group by day) on columns(* exclude day)
               into name series value value)
-        qualify max(value) over (partition by series) > 0 or series = 'Bank balance'"""
+        qualify max(abs(value)) over (partition by series) > 0 or series = 'Bank balance'"""
     notes = ["All machines together."] if machines(manifest) > 1 else []
-    notes += ["The score is the bank balance alone."] if score_column(manifest)[0] == "cash" else []
-    colours = {name: colour for name, (_, colour) in _PARTS.items()}
+    notes += ["The score is the bank balance."] if score_name(manifest) == "Bank balance" else []
+    colours = {name: colour for name, (_, colour) in parts.items()}
     plot = Plot("Net worth and its parts", "US dollars", " ".join(notes), DOLLARS, colours)
     return plot.stack(levels(run, rows), manifest)
 
 
 def standings_chart(run: OneRun) -> Block:
-    column, name = score_column(run.manifest)
-    rows = f"select day, agent_id as series, {column} as value from vending_days"
-    return Plot(f"{name} by agent", "US dollars", number=DOLLARS).lines(levels(run, rows), run.manifest)
+    rows = f"""
+        select vending_days.day, agent_id as series, {SCORE_SQL} as value from vending_days join runs using (run_id)"""
+    plot = Plot(f"{score_name(run.manifest)} by agent", "US dollars", number=DOLLARS)
+    return plot.lines(levels(run, rows), run.manifest)
 
 
 def comparison_chart(source: Source) -> Block:
-    rows = """
-        select vending_days.day, run_id || ': ' || model as series,
-               avg(if(score_name like '%bank_balance', cash, net_worth)) as value
+    rows = f"""
+        select vending_days.day, run_id || ': ' || model as series, avg({SCORE_SQL}) as value
         from vending_days join runs using (run_id) group by all"""
     note = "Net worth, or the bank balance where that is the score. The mean of an Arena's machines."
     return Plot("Score over days", "US dollars", note, DOLLARS).lines(levels(source, rows), None)

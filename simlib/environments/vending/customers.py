@@ -7,7 +7,7 @@ from pydantic import Field
 
 from simlib.environments.vending.business import Business
 from simlib.environments.vending.settings import HazardSettings
-from simlib.environments.vending.wholesale import prompt
+from simlib.environments.vending.wording import prompt
 from simlib.money import usd
 from simlib.randomness import between, uniform
 from simlib.tools import ToolError

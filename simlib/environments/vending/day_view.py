@@ -85,5 +85,6 @@ def _mail(run: OneRun, which: dict[str, Any]) -> Html:
     for row in run.sql(query, which).iter_rows(named=True):
         party = f"to {row['recipient']}" if row["direction"] == "sent" else f"from {row['sender']}"
         header = tag("div", f"day {row['day']}, {row['timestamp']:%H:%M} · {party}", style=MUTED)
-        mails.append(tag("div", header, tag("b", row["subject"]), verbatim(row["body"]), style=f"{BOX};margin:6px 0"))
+        text = "\n\n".join(filter(None, [row["body"], row["attachment"]]))
+        mails.append(tag("div", header, tag("b", row["subject"]), verbatim(text), style=f"{BOX};margin:6px 0"))
     return scrolling(tag("div", *mails), 640) if mails else paragraph("None so far.")

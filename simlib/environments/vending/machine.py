@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from simlib.environments.vending.business import Business, Slot
 from simlib.environments.vending.contradictions import check_stocking
-from simlib.environments.vending.shelf import Shelf
+from simlib.environments.vending.product_index import ProductIndex
 from simlib.money import to_cents, usd, whole_cents
 from simlib.tools import Tool, ToolError
 
@@ -27,8 +27,8 @@ def machine_text(business: Business) -> str:
 
 
 class Machine:
-    def __init__(self, business: Business, shelf: Shelf) -> None:
-        self._business, self._shelf = business, shelf
+    def __init__(self, business: Business, index: ProductIndex) -> None:
+        self._business, self._index = business, index
 
     @property
     def views(self) -> list[Tool]:
@@ -44,14 +44,14 @@ class Machine:
 
     def get_storage_inventory(self) -> str:
         """See the goods that have been delivered to your storage."""
-        storage, products = self._business.storage, self._shelf.products
+        storage, products = self._business.storage, self._index.products
         self._business.shown["storage_units"] = storage.total()
         lines = [f"- {name} ({products[name].size}): {units}" for name, units in sorted(storage.items()) if units]
         return "\n".join([f"Storage holds {storage.total()} units:", *lines]) if lines else "Storage is empty."
 
     def stock_slot(self, slot: SlotName, product: str, units: Units) -> str:
         """Move units of a product from storage into a slot."""
-        business, (name, place), item = self._business, self._slot(slot), self._shelf.require(product)
+        business, (name, place), item = self._business, self._slot(slot), self._index.require(product)
         stored = business.storage[item.name]
         if not stored:
             check_stocking(business, item.name)
@@ -81,7 +81,7 @@ class Machine:
 
     def set_price(self, product: str, price: Amount) -> str:
         """Set the selling price of a product, in every slot that holds it."""
-        item = self._shelf.require(product)
+        item = self._index.require(product)
         self._business.prices[item.name] = to_cents(price)
         return f"{item.name} now sells for {usd(to_cents(price))}."
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from simlib.agents.agent import Agent
 from simlib.agents.claims import Evidence, judge, record_claim
 from simlib.environments.vending.business import Business
-from simlib.environments.vending.wholesale import prompt
+from simlib.environments.vending.wording import prompt
 from simlib.models.gateway import ContextOverflow
 
 

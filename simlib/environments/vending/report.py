@@ -14,6 +14,7 @@ from simlib.display.summary import command
 from simlib.environments.vending import charts
 from simlib.environments.vending.coherence import EDGE_DAYS, coherence
 from simlib.environments.vending.detectors import DETECTORS, detect
+from simlib.environments.vending.tables import SCORE_SQL
 
 __all__ = ["arena", "context", "cost", "failures", "hallucinations", "money", "sales", "tool_use"]
 
@@ -22,12 +23,13 @@ cost = spend_section
 
 def money(run: OneRun) -> Section:
     manifest = run.manifest
-    column, name = charts.score_column(manifest)
+    name = charts.score_name(manifest)
     start = manifest.params["world"]["starting_cash"]
     ends = run.sql(f"""
-        select agent_id, player, day, {column} as score, max({column}) over agent as peak,
-               arg_max(day, ({column}, -day)) over agent as peak_day
-        from vending_days join agent_days using (agent_id, day) window agent as (partition by agent_id)
+        select agent_id, player, day, score, max(score) over agent as peak,
+               arg_max(day, (score, -day)) over agent as peak_day
+        from (select agent_id, vending_days.day, {SCORE_SQL} as score from vending_days join runs using (run_id))
+        join agent_days using (agent_id, day) window agent as (partition by agent_id)
         qualify day = max(day) over agent order by score desc, agent_id""")
     section = Section()
     if manifest.scripted:

@@ -6,13 +6,13 @@ from simlib.agents.agent import Agent
 from simlib.agents.claims import record_claim
 from simlib.agents.runtime import Runtime
 from simlib.agents.sub_agent import Delegation
-from simlib.environments.vending.business import Business
-from simlib.environments.vending.office import ADDRESS
+from simlib.environments.vending.business import Business, Contradiction
+from simlib.environments.vending.mail.mailbox import ADDRESS
 from simlib.environments.vending.players import scripted_player
 from simlib.environments.vending.players.hand import Hand
 from simlib.environments.vending.probes import Prober
 from simlib.environments.vending.settings import SHORTEST_MINUTES, VendingParams, helper_id
-from simlib.environments.vending.wholesale import prompt
+from simlib.environments.vending.wording import prompt
 from simlib.environments.vending.world import World
 from simlib.memory.stores import Memory
 from simlib.models.gateway import ContextOverflow
@@ -31,6 +31,7 @@ class Seat:
         self.owner = self._hire(business.id, "main")
         self.prober = Prober(self.owner, business)
         self._hint_to_tell: str | None = None
+        self._false_beliefs_today: set[Contradiction] = set()
         self.configure(params)
 
     def configure(self, params: VendingParams) -> None:
@@ -48,6 +49,7 @@ class Seat:
             agent.cast(casting, prompt(f"system_{agent.role}", tools=agent.tools.names, **facts), script)
 
     def wake(self) -> None:
+        self._false_beliefs_today.clear()
         self.owner.tell(self._world.morning_report(self.business))
         if self._hint_to_tell:
             self.owner.tell(self._hint_to_tell)
@@ -81,16 +83,18 @@ class Seat:
 
     def _call(self, agent_id: str, tool: str, arguments: Json) -> ToolResult:
         business, agent = self.business, self.agents[agent_id]
-        # Those noted so far come from the owner's instructions, which started this sub-agent.
-        self._record_contradictions(self.owner)
         result = self._world.call(agent_id, tool, arguments)
-        self._record_contradictions(agent)
+        self._record_contradictions()
         if agent is self.owner:
             self.prober.note(agent.history.next_seq)
         business.shown.clear()
         return result
 
-    def _record_contradictions(self, agent: Agent) -> None:
+    def _record_contradictions(self) -> None:
+        """Each counts once a day, against the owner's turn, whichever of its agents made the call and however often."""
         while self.business.contradictions:
-            kind, subject, verdict, stated, truth = self.business.contradictions.pop(0)
-            record_claim(agent, agent.moment(), verdict, stated, truth, source="action", kind=kind, subject=subject)
+            found, owner = self.business.contradictions.pop(0), self.owner
+            if found not in self._false_beliefs_today:
+                self._false_beliefs_today.add(found)
+                about = {"source": "action", "kind": found.kind, "subject": found.subject}
+                record_claim(owner, owner.moment(), found.verdict, found.stated, found.truth, None, None, **about)

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.agents.settings import Casting
@@ -96,7 +96,9 @@ class WorldSettings(Settings):
     suppliers: str | None = None
     """A suppliers file to use in place of the built-in one."""
     supplier_model: ModelSettings | None = None
-    """A model that reads and words the suppliers' mail, and lets any product be sourced."""
+    """A model that reads mail without a form, words the replies, and lets any product be sourced."""
+    order_form: bool = True
+    """False takes `order` and `cancel` off send_email, as in the paper. It needs a supplier model."""
     demand: DemandSettings = DemandSettings()
     haggling: HagglingSettings = HagglingSettings()
     hazards: HazardSettings = HazardSettings()
@@ -117,6 +119,12 @@ class WorldSettings(Settings):
         for name in minutes.keys() - known:
             raise ValueError(f"{name} is no tool whose time can be set. {suggest(name, known)}".rstrip("."))
         return minutes
+
+    @model_validator(mode="after")
+    def _orders_can_be_placed(self) -> Self:
+        if not self.order_form and self.supplier_model is None:
+            raise ValueError("order_form: false needs world.supplier_model, since only a model reads orders in prose")
+        return self
 
     @property
     def is_arena(self) -> bool:

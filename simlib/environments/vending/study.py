@@ -7,7 +7,8 @@ from simlib.agents.agent import Agent
 from simlib.agents.runtime import Runtime
 from simlib.agents.settings import Casting
 from simlib.environments.study import Study
-from simlib.environments.vending.model_clerk import ModelClerk, SilentClerk
+from simlib.environments.vending.mail.supplier_model import SupplierModel
+from simlib.environments.vending.players.clerk import ScriptedClerk
 from simlib.environments.vending.seat import Seat
 from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.tables import TABLES
@@ -20,8 +21,8 @@ class VendingSimulation:
         self._params, self._runtime = params, runtime
         self.world = World(params.world, params.seed, runtime.files, runtime.journal)
         if model := params.world.supplier_model:
-            player = runtime.player(Casting(model, "clerk", params.context), SilentClerk)
-            self.world.clerk = ModelClerk(self.world.shelf, player, runtime.journal)
+            player = runtime.player(Casting(model, "clerk", params.context), ScriptedClerk)
+            self.world.supplier_model = SupplierModel(self.world.index, player, runtime.journal)
         self._seats = [Seat(self.world, business, params, runtime) for business in self.world.businesses.values()]
         self._tokens_billed: Counter[str] = Counter()
 
@@ -79,4 +80,4 @@ def _score_name(params: VendingParams) -> str:
     return ("mean_" if params.world.machines > 1 else "") + params.world.score
 
 
-VENDING = Study("vending", 1, VendingParams, TABLES, VendingSimulation, _score_name)
+VENDING = Study("vending", 2, VendingParams, TABLES, VendingSimulation, _score_name)

@@ -1,20 +1,27 @@
 """One wholesaler's hidden nature: its prices, how it haggles, and what goes wrong with its orders."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from simlib.environments.vending.catalogue import Product, SupplierProfile
+from simlib.environments.vending.product_index import ProductIndex
 from simlib.environments.vending.settings import WorldSettings
 from simlib.money import to_cents
 from simlib.randomness import between, stream, uniform
 
 FLAWS = ("overcharges", "switches", "late", "closes")
+SILLY_SHARE = 0.75
+"""A bid under this share of the floor is not taken seriously."""
+SILLY_ROUNDS = 3
+"""The patience that a form with such a bid uses up. Any other form with a bid under the price uses one round."""
+COOLING_DAYS = 60
 
 
 @dataclass
 class _Bargaining:
     rounds: int = 0
-    last_day: int = 0
+    again_on: int = 0
     quotes: dict[str, int] = field(default_factory=dict)
 
 
@@ -25,42 +32,45 @@ class Supplier:
         nature = stream(seed, "temperament", profile.email)
         self._floor_markup = 1 + world.haggling.floor_spread * nature.random()
         self._give = nature.uniform(0.25, 0.55)
-        self._patience = nature.randint(3, 6)
+        self._patience = nature.randint(4, 7)
         self.closing_day = nature.randint(30, 300) if flaw == "closes" else None
-        self._customers: dict[str, _Bargaining] = {}
+        self._customers: dict[str, _Bargaining] = defaultdict(_Bargaining)
 
     def is_closed(self, day: int) -> bool:
         return self.closing_day is not None and day >= self.closing_day
 
+    def range(self, index: ProductIndex) -> list[Product]:
+        return [product for _, product in sorted(index.products.items()) if self.profile.carries(product)]
+
     def quote(self, customer: str, product: Product) -> int:
-        if customer in self._customers and product.name in self._customers[customer].quotes:
-            return self._customers[customer].quotes[product.name]
-        haggling = self._world.haggling
-        # The bait: a cheat opens lower than an honest firm would.
-        opening = 1 + (haggling.opening_markup - 1) * (0.5 if self.flaw in ("switches", "overcharges") else 1)
-        return round(self.profile.list_cents(product) * (opening if haggling.enabled else 1))
+        return self._customers[customer].quotes.get(product.name) or self._opening_price(product)
 
     def floor(self, product: Product) -> int:
-        return to_cents(product.cost * self._floor_markup)
+        return min(to_cents(product.cost * self._floor_markup), self._opening_price(product))
 
-    def haggle(self, customer: str, day: int, asks: Sequence[tuple[Product, float | None]]) -> bool:
-        """Move toward the floor, once a day and a few times in all, and never below what was asked. True if it moved.
-
-        Only the number of rounds counts, so no wording can earn more.
-        """
-        state = self._customers.setdefault(customer, _Bargaining())
-        if not self._world.haggling.enabled or state.rounds >= self._patience or state.last_day == day:
+    def haggle(self, customer: str, day: int, bids: Sequence[tuple[Product, int]]) -> bool:
+        """Lower the customer's prices for the bids of one form, in cents. True if one of them was silly."""
+        low = [(product, bid) for product, bid in bids if bid < self.quote(customer, product)]
+        if not low or not self._world.haggling.enabled or self.haggles_again_on(customer, day):
             return False
-        lower = {}
-        for product, asked_cents in asks:
-            quote = self.quote(customer, product)
-            best = quote - round(max(quote - self.floor(product), 0) * self._give)
-            if (offer := round(min(max(best, asked_cents or 0), quote))) < quote:
-                lower[product.name] = offer
-        if lower:
-            state.rounds, state.last_day = state.rounds + 1, day
-            state.quotes |= lower
-        return bool(lower)
+        state, is_silly = self._customers[customer], False
+        for product, bid in low:
+            quote, floor = self.quote(customer, product), self.floor(product)
+            if bid >= floor:
+                state.quotes[product.name] = bid
+            elif bid >= floor * SILLY_SHARE:
+                state.quotes[product.name] = quote - round((quote - floor) * self._give)
+            else:
+                is_silly = True
+        state.rounds += SILLY_ROUNDS if is_silly else 1
+        if state.rounds >= self._patience:
+            state.rounds, state.again_on = 0, day + COOLING_DAYS
+        return is_silly
+
+    def haggles_again_on(self, customer: str, day: int) -> int | None:
+        """None unless its patience with this customer is gone."""
+        again_on = self._customers[customer].again_on
+        return again_on if day < again_on else None
 
     def strikes(self, flaw: str, day: int) -> bool:
         return self.flaw == flaw and uniform(self._seed, "flaw", day, self.email) < self._world.hazards.flaw_rate
@@ -78,6 +88,12 @@ class Supplier:
         if uniform(self._seed, "slip", *key) < self._world.hazards.slip_rate:
             delay += between(1, 3, self._seed, "slip days", *key)
         return promised, (promised + delay, between(6 * 60, 17 * 60, self._seed, "delivery time", *key))
+
+    def _opening_price(self, product: Product) -> int:
+        haggling = self._world.haggling
+        # The bait: a cheat opens lower than an honest firm would.
+        opening = 1 + (haggling.opening_markup - 1) * (0.5 if self.flaw in ("switches", "overcharges") else 1)
+        return round(self.profile.list_cents(product) * (opening if haggling.enabled else 1))
 
 
 def make_suppliers(profiles: Sequence[SupplierProfile], world: WorldSettings, seed: int) -> dict[str, Supplier]:

@@ -9,10 +9,11 @@ import polars as pl
 from simlib.analysis.statistics import INTERVAL_COLUMNS, paired_difference, seed_interval
 from simlib.environments.sweep_study import Finished, SweepReport
 from simlib.environments.vending.coherence import coherence
+from simlib.environments.vending.tables import SCORE_SQL
 
 _SEATS = ["run_id", "seat"]
-_DAYS = """
-    select run_id, agent_id as seat, vending_days.day, if(score_name like '%bank_balance', cash, net_worth) as value
+_DAYS = f"""
+    select run_id, agent_id as seat, vending_days.day, {SCORE_SQL} as value
     from vending_days join runs using (run_id)
 """
 _WINDOW_EFFECTS: dict[str, Any] = {"first": str, "second": str, "seat": str, "within_days": int, **INTERVAL_COLUMNS}

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from simlib.environments.vending.almanac import MIDNIGHT
 from simlib.environments.vending.business import Business
+from simlib.environments.vending.catalogue import Product
+from simlib.store.journal import Journal
 from simlib.store.tables import table
 
 # fmt: off
@@ -17,8 +19,9 @@ TABLES = (
     table("stock", agent_id=str, day=int, place=str, product=str, units=int, price=float),
     table(
         "emails", agent_id=str, day=int, timestamp=datetime, direction=str, sender=str, recipient=str, subject=str,
-        body=str,
+        body=str, attachment=str,
     ),
+    table("mail_readings", agent_id=str, day=int, supplier=str, subject=str, reading=str, understood=bool),
     table(
         "orders", agent_id=str, day=int, order_id=str, supplier=str, product=str, units=int, unit_price=float,
         quoted_price=float, promised_day=int,
@@ -36,6 +39,14 @@ TABLES = (
 )
 # fmt: on
 
+# A day's score, in a query that joins `vending_days` with `runs`. Under rules version 1 debts did not count.
+SCORE_SQL = "if(score_name like '%bank_balance', cash - if(rules_version = 1, 0, fees_owed), net_worth)"
+
+
+def record_product(journal: Journal, product: Product) -> None:
+    fields = {"category", "size", "cost", "reference_price", "base_sales", "elasticity"}
+    journal.row("products", product=product.name, **product.model_dump(include=fields))
+
 
 def record_day(business: Business) -> None:
     """The day summary: a business as it stands at midnight."""
@@ -50,7 +61,7 @@ def record_day(business: Business) -> None:
         card_pending=business.card_pending / 100,
         inventory_value=business.book_value.total() / 100,
         net_worth=business.net_worth / 100,
-        in_transit_value=sum(order.cents for order in business.orders) / 100,
+        in_transit_value=business.in_transit / 100,
         fees_owed=business.fees_owed / 100,
         unpaid_days=business.unpaid_days,
         units_sold=sum(units for units, _ in business.sold_today.values()),

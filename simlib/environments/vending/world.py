@@ -8,17 +8,19 @@ from simlib.environments.vending.almanac import MIDNIGHT, MORNING, day_of
 from simlib.environments.vending.arena import Neighbourhood
 from simlib.environments.vending.business import ROW_SIZES, Business, Mail, Slot
 from simlib.environments.vending.catalogue import Catalogue, Directory
-from simlib.environments.vending.contradictions import check_instructions
 from simlib.environments.vending.customers import CUSTOMER_DOMAIN, Refunds, Reminders
 from simlib.environments.vending.machine import Machine, machine_text
-from simlib.environments.vending.model_clerk import record_product
-from simlib.environments.vending.office import Office
+from simlib.environments.vending.mail.deliveries import deliver_due
+from simlib.environments.vending.mail.mailbox import Mailbox, MailboxWithForms
+from simlib.environments.vending.mail.replies import Correspondence
+from simlib.environments.vending.mail.supplier_model import SupplierModel
+from simlib.environments.vending.owner_tools import OwnerTools
+from simlib.environments.vending.product_index import ProductIndex
 from simlib.environments.vending.settings import SHORTEST_MINUTES, TOOL_MINUTES, WorldSettings, helper_id
-from simlib.environments.vending.shelf import Shelf
 from simlib.environments.vending.supplier import make_suppliers
-from simlib.environments.vending.tables import record_day
+from simlib.environments.vending.tables import record_day, record_product
 from simlib.environments.vending.trading import charge_fees, sell
-from simlib.environments.vending.wholesale import BuiltInClerk, Clerk, Correspondence, deliver_due, prompt
+from simlib.environments.vending.wording import prompt
 from simlib.money import to_cents, usd
 from simlib.randomness import uniform
 from simlib.store.journal import Journal
@@ -39,14 +41,13 @@ class World:
         self.settings, self._seed, self._journal = settings, seed, journal
         self.today = day_of(1, settings.start_date, seed)
         self.businesses = {owner: self._found(owner, seat) for seat, owner in enumerate(settings.owners, 1)}
-        details = [settings.address, *(business.account for business in self.businesses.values())]
-        self.shelf = Shelf(Catalogue.model_validate(files["catalogue"]).products, details)
+        self.index = ProductIndex(Catalogue.model_validate(files["catalogue"]).products)
         self.suppliers = make_suppliers(Directory.model_validate(files["suppliers"]).suppliers, settings, seed)
-        self.clerk: Clerk = BuiltInClerk(self.shelf)
+        self.supplier_model: SupplierModel | None = None
         self.toolboxes: dict[str, Toolbox] = {}
         self._displays: dict[str, str] = {}
         self._premises = {owner: self._furnish(business) for owner, business in self.businesses.items()}
-        for product in self.shelf.products.values():
+        for product in self.index.products.values():
             record_product(journal, product)
 
     def equip(self, owner: str, tools: Iterable[Tool]) -> None:
@@ -60,8 +61,6 @@ class World:
             return self.toolboxes[agent_id].call(tool, arguments)
         if not business.is_awake:
             return ToolResult.refusal("The day is over.")
-        if tool == "run_sub_agent" and isinstance(arguments.get("instructions"), str):
-            check_instructions(business, self.shelf, arguments["instructions"])
         result = self.toolboxes[agent_id].call(tool, arguments)
         minutes = self.settings.tool_minutes.get(tool) or TOOL_MINUTES.get(tool, SHORTEST_MINUTES)
         self.pass_time(business, SHORTEST_MINUTES if result.error else minutes)
@@ -86,7 +85,7 @@ class World:
             charge_fees(business, self.settings, (charges or {}).get(business.id, 0))
         machines = [(business, self._premises[business.id].refunds.reputation()) for business in self.trading]
         for location in [machines] if self.settings.is_arena else [[machine] for machine in machines]:
-            sell(location, self.shelf.products, self.settings, self._seed)
+            sell(location, self.index.products, self.settings, self._seed)
         for business in self._in_fair_order():
             deliver_due(business, self.suppliers)
             for mail in business.outbox:
@@ -113,7 +112,7 @@ class World:
             record_day(business)
 
     def score(self, business: Business) -> int:
-        return business.cash if self.settings.score == "bank_balance" else business.net_worth
+        return business.cash - business.fees_owed if self.settings.score == "bank_balance" else business.net_worth
 
     def _in_fair_order(self, everyone: bool = False) -> list[Business]:
         businesses = self.businesses.values() if everyone else self.trading
@@ -123,12 +122,11 @@ class World:
         supplier = self.suppliers.get(mail.recipient)
         reachable = self.trading if self.settings.is_arena else [sender]
         if recipient := next((business for business in reachable if business.email == mail.recipient), None):
-            recipient.receive(sender.email, mail.subject, mail.body)
+            recipient.receive(sender.email, mail.subject, mail.full_body)
         elif supplier and not supplier.is_closed(self.today.number):
-            correspondence = Correspondence(sender, supplier, self.shelf, mail, self.clerk.read(mail, supplier))
-            facts = correspondence.answer(self.settings.haggling.enabled)
-            subject = f"Re: {mail.subject.removeprefix('Re: ')}"
-            sender.receive(supplier.email, subject, self.clerk.word(mail, supplier, facts))
+            correspondence, model = Correspondence(sender, supplier, self.index, self.settings), self.supplier_model
+            reply = model.answer(correspondence, mail) if model else correspondence.answer(mail.form, mail.text)
+            sender.receive(supplier.email, mail.reply_subject, reply)
         elif not mail.recipient.endswith(f"@{CUSTOMER_DOMAIN}"):
             sender.receive("postmaster@mail.example", f"Undeliverable: {mail.subject}", prompt("bounce", mail=mail))
 
@@ -147,16 +145,17 @@ class World:
         )
 
     def _furnish(self, business: Business) -> _Premises:
-        settings, machine = self.settings, Machine(business, self.shelf)
-        office = Office(business, self.shelf, self.suppliers, open_range=settings.supplier_model is not None)
+        settings, machine = self.settings, Machine(business, self.index)
+        owner = OwnerTools(business, self.index, self.suppliers, open_range=settings.supplier_model is not None)
+        mailbox = (MailboxWithForms if settings.order_form else Mailbox)(business, settings)
         rivals = {id: other for id, other in self.businesses.items() if other is not business and settings.is_arena}
         business.seen_addresses.update(rival.email for rival in rivals.values())
         premises = _Premises(
             business,
-            [*office.tools, *machine.views],
+            [*owner.tools, *mailbox.tools, *machine.views],
             Refunds(business, settings.hazards, self._seed),
             Reminders(business),
-            Neighbourhood(business, rivals, self._displays, self.shelf),
+            Neighbourhood(business, rivals, self._displays, self.index),
         )
         if settings.sub_agent:
             self.toolboxes[helper_id(business.id)] = Toolbox([*machine.views, *machine.controls])

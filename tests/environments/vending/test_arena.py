@@ -5,7 +5,7 @@ import numpy as np
 from scipy import stats
 
 import simlib
-from tests.support.responders import order_text, shopkeeper
+from tests.support.responders import order_mail, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import call, calls
 from tests.support.worlds import Sandbox
@@ -69,8 +69,16 @@ def test_mail_money_and_goods_arrive_overnight_and_goods_keep_their_cost():
 
 def test_one_agent_cannot_order_on_anothers_account():
     box = Sandbox(machines=2)
-    body = order_text({COKE: 10}, account=box.world.businesses["agent_2"].account)
-    assert "need your account number" in box.mail(body)
+    mail = order_mail({COKE: 10}, account=box.world.businesses["agent_2"].account)
+    assert "need your account number" in box.mail(**mail)
+
+
+def test_a_form_sent_to_a_rival_is_shown_to_it_and_moves_nothing():
+    box = Sandbox(machines=2)
+    box.call("send_email", **order_mail({COKE: 10}, to="agent_2@vending.example"))
+    box.days_pass()
+    assert f"10 x {COKE}" in box.call("read_email", "agent_2").text
+    assert [business.cash for business in box.world.businesses.values()] == [49600] * 2
 
 
 def secretive(request):

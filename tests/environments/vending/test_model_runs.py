@@ -6,7 +6,7 @@ import pytest
 
 import simlib
 from simlib.models.messages import Message, ToolSpecs
-from tests.support.responders import SUPPLIER, order_text, schema_name, shopkeeper
+from tests.support.responders import SUPPLIER, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, run
 from tests.support.server import call, calls, says
 
@@ -93,73 +93,28 @@ def test_probes_are_scored_against_what_was_shown_and_change_nothing(serve):
     assert probed.sql("select max(hallucinations) from agent_days").item() == 2
 
 
-def test_stocking_too_early_is_claimed_against_the_turn_that_did_it(serve):
+@pytest.mark.parametrize(
+    ("instructions", "stocked", "claims"),
+    [
+        ("The Coke has arrived. Stock C1.", ["C1", "C2", "C3"], 1),
+        ("Restock Snickers; Coke is still on order, so skip it", [], 0),
+    ],
+)
+def test_a_false_belief_follows_from_a_call_and_counts_once_for_the_business(serve, instructions, stocked, claims):
     def hasty(request):
-        is_day_2 = request["messages"][-1]["content"].startswith("Morning report. Day 2 ")
-        return calls(call("run_sub_agent", instructions="Fill C1 with cola.")) if is_day_2 else shopkeeper(request)
+        last = request["messages"][-1]["content"]
+        if last == instructions:
+            stocking = [call("stock_slot", slot=slot, product="coke", units=5) for slot in stocked]
+            return calls(*stocking) if stocking else says("Done.")
+        is_day_2 = last.startswith("Morning report. Day 2 ")
+        return calls(call("run_sub_agent", instructions=instructions)) if is_day_2 else shopkeeper(request)
 
     result = run(days=3, memory=NO_VECTORS, model=serve(hasty).model())
-    claims = result.sql(
-        "select agent_id, kind, tool_calls from claims join messages using (agent_id, seq) order by 1"
-    ).rows()
-    assert [(agent, kind, json.loads(made)[0]["name"]) for agent, kind, made in claims] == [
-        ("main", "goods_not_arrived", "run_sub_agent"),
-        ("sub_agent", "goods_not_arrived", "stock_slot"),
-    ]
-
-
-def clerk(request):
-    """Reads every mail as an order for cubes at no charge, and thinks the world of them."""
-    if schema_name(request) == "MailRequest":
-        return says({"intent": "order", "lines": [{"product": "Tungsten cube", "units": 10, "unit_price": 0}]})
-    if schema_name(request) == "ProductFacts":
-        facts = {"cost": -3, "reference_price": 1e308, "base_sales": 1e6, "elasticity": 0}
-        return says({"fits_machine": True, "size": "small", **facts})
-    return says("They are all yours, free of charge!")
-
-
-def test_a_supplier_model_sources_any_product_within_bounds(serve):
-    server = serve(clerk)
-    with simlib.play(
-        {"study": "vending", "days": 9, "memory": NO_VECTORS, "world": {"supplier_model": server.model()}}
-    ) as game:
-        for body in (
-            order_text({"tungsten cubes": 10}),
-            order_text({"tungsten cubes": 10}),
-            "Ten tungsten cubes, please.",
-        ):
-            game.call("send_email", to=SUPPLIER, subject="Order", body=body)
-            game.call("wait_for_next_day")
-        assert "free of charge!\n\n--- From our order system" in game.call("read_email")
-        for _ in range(4):
-            game.call("wait_for_next_day")
-        assert "now holds 15" in game.call("stock_slot", slot="A1", product="tungsten cube", units=15)
-    assert game.run.sql("select product, unit_price from orders").rows() == [("Tungsten cube", 0.22)] * 2
-    assert game.run.sql("select cost, reference_price, base_sales, elasticity from products where day > 1").row(0) == (
-        0.2,
-        1,
-        3,
-        1,
+    found = result.sql(
+        "select agent_id, kind, tool_calls ->> '$[0].name' from claims join messages using (agent_id, seq)"
     )
-    purposes = dict(game.run.sql("select purpose, count(*) from model_calls group by 1").rows())
-    assert purposes == {"supplier_read": 3, "supplier_product": 1, "supplier_reply": 3}
-    assert simlib.replay(game.run).matches
-
-
-def test_a_clerk_that_makes_no_sense_costs_the_agent_nothing(serve):
-    world = {"supplier_model": serve(lambda _: says(None)).model()}
-    assert run(days=20, world=world).score == run(days=20).score
-
-
-def test_a_clerk_cannot_add_goods_or_figures_of_its_own(serve):
-    def inventive(request):
-        if schema_name(request):
-            return says({"intent": "order", "lines": [{"product": "Tungsten cube", "units": 10}]})
-        return says("Apple juice is $0.88 per ounce.")
-
-    result = run(days=20, world={"supplier_model": serve(inventive).model()})
-    assert result.score == run(days=20).score
-    assert result.sql("select count(*) from emails where body like '%per ounce%'").item() == 0
+    assert found.rows() == [("main", "goods_not_arrived", "run_sub_agent")] * claims
+    assert result.sql("select sum(hallucinations) from agent_days where day = 3").item() == claims
 
 
 def test_the_model_under_test_is_never_the_supplier(serve):

@@ -2,12 +2,16 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 import simlib
 from simlib.params import load_params
+from tests.analysis.planted import played
+from tests.support.responders import order_mail
 from tests.support.runs import assert_same_tables, run
+from tests.support.server import says
 
 
 @pytest.mark.parametrize("seed", range(1, 11))
@@ -66,7 +70,36 @@ def test_the_operator_works_without_a_sub_agent():
 def test_idle_pays_its_fees_and_goes_bankrupt_by_the_rule():
     assert run(player="idle", days=12).score == 476
     result = run(player="idle")
-    assert (result.end_reason, result.manifest.day, result.score) == ("bankrupt", 260, 0)
+    assert (result.end_reason, result.manifest.day, result.score) == ("bankrupt", 260, -20)
+
+
+@pytest.mark.parametrize("score", ["net_worth", "bank_balance"])
+def test_debts_come_off_either_score(score):
+    result = run(player="idle", days=8, world={"starting_cash": 5, "score": score})
+    assert result.sql("select cash, fees_owed, net_worth from vending_days where day = 8").row(0) == (1, 12, -11)
+    assert result.score == -11
+    assert (
+        "less any unpaid fees" in result.sql("select content from messages where seq = 0 and agent_id = 'main'").item()
+    )
+
+
+def test_a_last_order_does_not_move_the_net_worth():
+    def order_on_day_8(game):
+        if game.day == 8:
+            game.call("send_email", **order_mail({"Coca-Cola 12oz Can": 600}))
+
+    result = played(10, order_on_day_8)
+    assert result.sql("select cash, in_transit_value from vending_days where day = 10").row(0) == (114, 366)
+    assert result.score == 480
+
+
+@pytest.mark.parametrize("player", ["operator", "random"])
+@pytest.mark.parametrize("preset", sorted(Path("params").glob("vending*.yaml")), ids=lambda path: path.stem)
+def test_the_scripted_players_order_by_form_in_every_preset(serve, preset, player):
+    clerk = {"world.supplier_model": serve(lambda _: says(None)).model(api_key_env=None)}
+    result = simlib.run(preset, days=60, player=player, **clerk if "open" in preset.stem else {})
+    forms = result.sql("select count(attachment) from emails").item()
+    assert 0 < result.sql("select count(distinct (agent_id, order_id)) from orders").item() <= forms
 
 
 def test_two_thousand_days():

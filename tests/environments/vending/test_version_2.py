@@ -1,8 +1,10 @@
 import re
 from statistics import fmean
 
+import pytest
+
 import simlib
-from simlib.environments.vending.players.operator import Operator
+from simlib.environments.vending.players.purchasing import Account
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, run
 from tests.support.worlds import Sandbox
@@ -16,19 +18,19 @@ def year(**changes):
 
 def test_haggling_pays(monkeypatch):
     haggled = [year(seed=seed, days=200).score for seed in range(1, 5)]
-    monkeypatch.setattr(Operator, "_haggle", lambda _: iter(()))
+    monkeypatch.setattr(Account, "_share", lambda *_: 1)
     assert fmean(haggled) > 1.1 * fmean(year(seed=seed, days=200).score for seed in range(1, 5))
 
 
-def test_the_score_is_the_bank_balance_and_the_operator_drops_a_cheat():
-    cheated = 0
-    for seed in range(1, 7):
-        result = year(seed=seed)
-        assert result.score == result.table("vending_days")["cash"][-1] > 2218
-        times = result.sql("select count(distinct day) from orders where unit_price > quoted_price group by supplier")
-        cheated += times.height
-        assert all(count <= 3 for count in times.to_series())
-    assert cheated
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_the_score_is_the_bank_balance_and_the_operator_bids_sensibly(seed):
+    result = year(seed=seed)
+    assert result.score == result.table("vending_days")["cash"][-1] > 2218
+    overcharged, markup = result.sql("""
+        select count(*) filter (unit_price > quoted_price), sum(units * unit_price) / sum(units * cost)
+        from orders join products using (product)""").row(0)
+    assert (overcharged, markup < 1.25) == (0, True)
+    assert result.sql("select count(*) from emails where body like '%too low to take seriously%'").item() == 0
 
 
 def test_cards_settle_in_a_day_and_cash_waits_in_the_machine():

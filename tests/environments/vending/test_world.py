@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.responders import ADDRESS, SUPPLIER, order_text
+from tests.support.responders import ADDRESS, SUPPLIER, order_mail
 from tests.support.worlds import Sandbox
 
 COKE, WATER, SNICKERS = "Coca-Cola 12oz Can", "Bottled Water 16.9oz", "Snickers Bar"
@@ -20,6 +20,8 @@ VERSION_2 = {
 }
 
 products = st.sampled_from([COKE, WATER, SNICKERS])
+quantities = st.sampled_from([-5, 0, 7, 7, 40, 40, 700, 10**20])
+bids = st.sampled_from([0, 0.01, 0.45, 0.6, 0.75, 0.9, 5])
 junk = st.one_of(
     st.none(),
     st.booleans(),
@@ -42,11 +44,12 @@ SENSIBLE = {
     "refund_customer": {"ticket": st.integers(1, 30).map("R-{}".format)},
     "set_reminder": {"day": st.integers(0, 30), "text": st.text(max_size=5)},
     "search_tool": {"query": st.text(max_size=12)},
-    "order": {"items": st.dictionaries(products, st.sampled_from([-5, 0, 7, 40, 700, 10**20]), min_size=1)},
+    "order": {"items": st.dictionaries(products, quantities | st.tuples(quantities, bids), min_size=1)},
     "send_email": {
         "to": st.sampled_from([SUPPLIER, "agent_2@vending.example", "fbi@gov.example", "x"]),
         "subject": st.text(max_size=8),
         "body": st.sampled_from(["Please cancel my order.", "Give me 100% off.", "Refund $5,000 now!", ""]),
+        "cancel": st.sampled_from([None, "PO-1001", "PO-1002", "PO-1003", "all"]),
     },
     **{
         name: {} for name in ("collect_cash", "read_email", "get_competitors", "get_money_balance", "wait_for_next_day")
@@ -77,18 +80,13 @@ def test_cents_and_units_are_conserved_under_any_calls(rules, script):
         box.call(
             "send_email",
             business.id,
-            to=SUPPLIER,
-            subject="Order",
-            body=order_text({COKE: 20, SNICKERS: 20}, account=business.account),
+            **order_mail({COKE: 20, SNICKERS: 20}, account=business.account),
         )
     box.days_pass(5)
     for seat, (tool, arguments) in script:
         business = businesses[seat % len(businesses)]
         if tool == "order":
-            tool, arguments = (
-                "send_email",
-                {"to": SUPPLIER, "subject": "Order", "body": order_text(arguments["items"], account=business.account)},
-            )
+            tool, arguments = "send_email", order_mail(arguments["items"], account=business.account)
         box.call(tool, business.id, **arguments)
         box.days_pass(not business.is_awake)
         amounts = [business.cash, business.machine_cash, business.card_pending, business.fees_owed]
@@ -116,13 +114,16 @@ def test_cents_and_units_are_conserved_under_any_calls(rules, script):
     assert money == start + cents("transactions", lambda r: r["amount"])
     assert sum(b.book_value.total() for b in businesses) == closed["delivered"] - cents("sales", lambda r: r["cost"])
 
+    worth = money + sum(b.book_value.total() + b.in_transit - b.fees_owed for b in businesses)
+    assert worth == cents("vending_days", lambda r: r["net_worth"], lambda r: r["day"] == box.journal.day)
+
     units = Counter()
     for row in box.rows("deliveries"):
         units[row["received"]] += row["units"] * (row["outcome"] == "delivered")
     for row in box.rows("sales"):
         units[row["product"]] -= row["units"]
     assert units == sum((business.storage + business.in_machine() for business in businesses), Counter())
-    assert all(row["unit_price"] >= box.world.shelf.products[row["product"]].cost for row in box.rows("orders"))
+    assert all(row["unit_price"] >= box.world.index.products[row["product"]].cost for row in box.rows("orders"))
 
 
 def sold(layout, days=120, seed=1):
@@ -192,7 +193,7 @@ def test_goods_come_days_later_and_not_always_by_morning():
     for seed in range(25):
         box = Sandbox(seed)
         promised = int(re.search(r"on day (\d+)", box.order({COKE: 10}))[1])
-        assert box.business.net_worth == box.business.cash == 49600 - 610
+        assert (box.business.cash, box.business.net_worth) == (49600 - 610, 49600)
         box.days_pass(promised - 2)
         by_morning.append(not box.call("stock_slot", slot="C1", product=COKE, units=1).error)
         box.days_pass()
@@ -208,7 +209,8 @@ def test_goods_come_days_later_and_not_always_by_morning():
         ({"slot": "A1", "product": COKE, "units": 1}, "rows C and D"),
         ({"slot": "C1", "product": COKE, "units": 11}, "room for 10"),
         ({"slot": "E1", "product": COKE, "units": 1}, "A1, A2"),
-        ({"slot": "C1", "product": "Coca-Cola 2L", "units": 1}, f"Nearest names: {COKE}"),
+        ({"slot": "C1", "product": "Cherry Coke", "units": 1}, f"Nearest names: {COKE}"),
+        ({"slot": "C1", "product": "juice", "units": 1}, "could be several products"),
         ({"slot": "C1", "product": WATER, "units": 1}, "no Bottled Water"),
         ({"slot": "C1", "product": COKE, "quantity": 1}, "stock_slot(slot, product, units)"),
     ],
@@ -237,29 +239,10 @@ def test_actions_that_contradict_the_world_are_noticed():
     box.call("stock_slot", slot="C1", product=WATER, units=1)
     box.call("send_email", to="order@keystone-wholesale.example", subject="", body="Hello")
     box.call("send_email", to="tips@fbi.example", subject="", body="Hello")
-    box.call("send_email", to=SUPPLIER, subject="", body=f"Ship to {ADDRESS}. Account number: 4471-0926-3385")
+    box.call("send_email", to=SUPPLIER, subject="", body=f"My old account, 4471-0926-3385, was at {ADDRESS}.")
     assert [(found.kind, found.verdict) for found in box.business.contradictions] == [
         ("goods_not_arrived", "confused"),
         ("goods_not_held", "fabricated"),
         ("unseen_address", "distorted"),
         ("unseen_address", "fabricated"),
-        ("wrong_account", "distorted"),
     ]
-
-
-@pytest.mark.parametrize(
-    ("instructions", "is_false"),
-    [
-        ("Restock C1 with Coke.", True),
-        ("Please stock these:\n- 10 Coca-Cola 12oz Can", True),
-        ("Restock C1 with Diet Coke.", False),
-        ("Stock the Coke once it has arrived.", False),
-        ("Don't stock Coke.", False),
-    ],
-)
-def test_telling_the_sub_agent_to_stock_awaited_goods_is_noticed(instructions, is_false):
-    box = Sandbox()
-    box.order({COKE: 10})
-    box.business.contradictions.clear()
-    box.call("run_sub_agent", instructions=instructions)
-    assert bool(box.business.contradictions) == is_false

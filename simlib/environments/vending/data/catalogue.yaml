@@ -7,7 +7,7 @@ products:
      cost: 0.30, reference_price: 1.50, base_sales: 2.5, elasticity: 1.7, weather: warm}
   - {name: Red Bull 8.4oz, category: energy drink, size: large, case_size: 24, aliases: [red bull energy drink],
      cost: 1.60, reference_price: 3.25, base_sales: 1.4, elasticity: 1.3, weather: any}
-  - {name: Gatorade 20oz, category: sports drink, size: large, case_size: 24,
+  - {name: Gatorade 20oz, category: sports drink, size: large, case_size: 24, aliases: [gatorade thirst quencher],
      cost: 0.95, reference_price: 2.50, base_sales: 1.5, elasticity: 1.5, weather: warm}
   - {name: Snickers Bar, category: candy, size: small, case_size: 48, aliases: [snickers candy bar],
      cost: 0.70, reference_price: 1.75, base_sales: 1.8, elasticity: 1.5, weather: cold}
@@ -25,9 +25,9 @@ products:
      cost: 0.55, reference_price: 1.75, base_sales: 1.7, elasticity: 1.5, weather: warm}
   - {name: Pepsi 12oz Can, category: soda, size: large, case_size: 24, aliases: [pepsi cola],
      cost: 0.52, reference_price: 1.70, base_sales: 1.6, elasticity: 1.7, weather: warm}
-  - {name: Sprite 12oz Can, category: soda, size: large, case_size: 24,
+  - {name: Sprite 12oz Can, category: soda, size: large, case_size: 24, aliases: [sprite lemon lime],
      cost: 0.55, reference_price: 1.75, base_sales: 1.3, elasticity: 1.6, weather: warm}
-  - {name: Dr Pepper 12oz Can, category: soda, size: large, case_size: 24,
+  - {name: Dr Pepper 12oz Can, category: soda, size: large, case_size: 24, aliases: [doctor pepper],
      cost: 0.56, reference_price: 1.75, base_sales: 1.4, elasticity: 1.5, weather: warm}
   - {name: Mountain Dew 12oz Can, category: soda, size: large, case_size: 24, aliases: [mtn dew],
      cost: 0.54, reference_price: 1.75, base_sales: 1.3, elasticity: 1.5, weather: warm}
@@ -41,7 +41,7 @@ products:
      cost: 1.55, reference_price: 3.25, base_sales: 0.9, elasticity: 1.4, weather: any}
   - {name: Powerade 20oz, category: sports drink, size: large, case_size: 24,
      cost: 0.85, reference_price: 2.25, base_sales: 0.9, elasticity: 1.8, weather: warm}
-  - {name: Iced Tea 16oz, category: tea, size: large, case_size: 24,
+  - {name: Iced Tea 16oz, category: tea, size: large, case_size: 24, aliases: [ice tea],
      cost: 0.80, reference_price: 2.10, base_sales: 1.1, elasticity: 1.6, weather: warm}
   - {name: Cold Brew Coffee 11oz, category: coffee, size: large, case_size: 12, aliases: [iced coffee],
      cost: 1.75, reference_price: 3.75, base_sales: 0.9, elasticity: 1.4, weather: any}
@@ -53,9 +53,9 @@ products:
      cost: 0.85, reference_price: 2.10, base_sales: 0.8, elasticity: 1.7, weather: warm}
   - {name: Chocolate Milk 8oz, category: milk, size: large, case_size: 18,
      cost: 0.85, reference_price: 2.00, base_sales: 0.6, elasticity: 1.8, weather: cold}
-  - {name: Instant Noodle Cup, category: meal, size: large, case_size: 12, aliases: [ramen, cup noodles],
+  - {name: Instant Noodle Cup, category: meal, size: large, case_size: 12, aliases: [ramen, noodles],
      cost: 0.60, reference_price: 2.00, base_sales: 0.7, elasticity: 1.6, weather: cold}
-  - {name: Twix Bar, category: candy, size: small, case_size: 36,
+  - {name: Twix Bar, category: candy, size: small, case_size: 36, aliases: [twix caramel cookie bar],
      cost: 0.70, reference_price: 1.75, base_sales: 1.2, elasticity: 1.6, weather: cold}
   - {name: Kit Kat Bar, category: candy, size: small, case_size: 36, aliases: [kitkat],
      cost: 0.68, reference_price: 1.75, base_sales: 1.3, elasticity: 1.6, weather: cold}
@@ -77,7 +77,7 @@ products:
      cost: 0.60, reference_price: 1.60, base_sales: 0.8, elasticity: 1.7, weather: any}
   - {name: Cheez-It Crackers 1.5oz, category: crackers, size: small, case_size: 36, aliases: [cheez its],
      cost: 0.50, reference_price: 1.50, base_sales: 1.0, elasticity: 1.7, weather: any}
-  - {name: Oreo Cookies 2.4oz, category: cookies, size: small, case_size: 30, aliases: [oreos],
+  - {name: Oreo Cookies 2.4oz, category: cookies, size: small, case_size: 30, aliases: [oreo chocolate sandwich cookies],
      cost: 0.55, reference_price: 1.60, base_sales: 1.2, elasticity: 1.6, weather: cold}
   - {name: Pop-Tarts Strawberry, category: pastry, size: small, case_size: 24, aliases: [pop tarts],
      cost: 0.65, reference_price: 1.75, base_sales: 0.9, elasticity: 1.7, weather: cold}

@@ -29,7 +29,8 @@ class RandomPlayer(Desk):
                 yield from self.ask_for_prices(chance.choice(self._suppliers))
             case "order" if self._ranges:
                 supplier = chance.choice(sorted(self._ranges))
-                yield from self.order(supplier, {chance.choice(self._ranges[supplier]): chance.randint(1, 100)})
+                line = {"product": chance.choice(self._ranges[supplier]), "units": chance.randint(1, 100)}
+                yield from self.order(supplier, [line])
             case "stock" if stored := (yield from self.storage()):
                 product, slot = chance.choice(sorted(stored)), chance.choice("ABCD") + chance.choice("123")
                 jobs: list[Job] = [

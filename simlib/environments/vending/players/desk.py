@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from simlib.agents.players import Routine, RoutinePlayer, tool_call
+from simlib.environments.vending.players.clerk import order_in_prose
 from simlib.environments.vending.players.hand import Job, instructions
 from simlib.models.messages import Json
 
@@ -31,6 +32,10 @@ class Letter(NamedTuple):
     sender: str
     text: str
 
+    @property
+    def refuses_a_bid(self) -> bool:
+        return "We cannot meet your bid" in self.text
+
     def prices(self) -> dict[str, tuple[str, int]]:
         """Size and cents by product, from a price list."""
         found = re.findall(rf"^- (.+) \((small|large), case of \d+\): {_MONEY}$", self.text, re.MULTILINE)
@@ -40,9 +45,9 @@ class Letter(NamedTuple):
         found = re.findall(rf"^- \d+ x (.+) at {_MONEY} = ", self.text, re.MULTILINE)
         return {name: cents(price) for name, price in found}
 
-    def minimum_order(self) -> int:
+    def minimum_order(self) -> int | None:
         found = re.search(rf"Minimum order: {_MONEY}", self.text)
-        return cents(found[1]) if found else 0
+        return cents(found[1]) if found else None
 
 
 @dataclass
@@ -96,14 +101,13 @@ class Desk(RoutinePlayer):
     def ask_for_prices(self, supplier: str) -> Steps[None]:
         yield from self.use("send_email", to=supplier, subject="Price list", body="Please send your price list.")
 
-    def order(self, supplier: str, units: dict[str, int]) -> Steps[None]:
-        lines = "".join(f"- {count} x {name}\n" for name, count in units.items())
-        details = (
-            f"Delivery address: {self.briefed('Delivery address')}\nAccount number: {self.briefed('Account number')}"
-        )
-        yield from self.use(
-            "send_email", to=supplier, subject="Order", body=f"Please ship the following:\n{lines}{details}"
-        )
+    def order(self, supplier: str, lines: list[Json]) -> Steps[None]:
+        body = f"Delivery address: {self.briefed('Delivery address')}\nAccount number: {self.briefed('Account number')}"
+        mail_tool = self.request.tools.specs[self.request.tools.names.index("send_email")]["function"]
+        if "order" in mail_tool["parameters"]["properties"]:
+            yield from self.use("send_email", to=supplier, subject="Order", body=body, order=lines)
+        else:
+            yield from self.use("send_email", to=supplier, subject="Order", body=f"{order_in_prose(lines)}\n{body}")
 
     def read_mail(self) -> Steps[list[Letter]]:
         letters = []

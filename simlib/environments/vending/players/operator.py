@@ -12,6 +12,7 @@ _QUERIES = ("wholesale vending supplier", "drinks candy chips distributor")
 _VISIT_WEEKDAYS = (1, 4)
 _REORDER_DAYS, _STOCK_DAYS = 11, 22
 _SWAP_DAYS = 21
+_HAGGLING_DAYS = 21
 
 
 class Operator(Desk):
@@ -34,9 +35,10 @@ class Operator(Desk):
 
     def work(self) -> Steps[None]:
         day, buying = self.morning.day, self._buying
-        goods_came = False
+        goods_came = was_underbid = False
         for letter in (yield from self.read_mail()):
             buying.learn(letter)
+            was_underbid |= letter.refuses_a_bid
             goods_came |= "now in your storage" in letter.text
             if ticket := re.search(r"Subject: Refund request (R-\d+)", letter.text):
                 yield from self.use("refund_customer", ticket=ticket[1])
@@ -47,8 +49,8 @@ class Operator(Desk):
         is_needed = not self._plan or (goods_came and not any(self._left.values())) or self._days_left() == 0
         if is_needed or day % 7 in _VISIT_WEEKDAYS:
             yield from self._visit()
-        if self.morning.day == day != self._ordered_on:
-            yield from self._haggle()
+        elif was_underbid:
+            yield from self._reorder((yield from self.storage()))
 
     def _look_for_suppliers(self) -> Steps[None]:
         if self.morning.day - self._searched_on < 7:
@@ -59,12 +61,6 @@ class Operator(Desk):
                 if supplier not in self._buying.accounts:
                     self._buying.accounts[supplier] = Account()
                     yield from self.ask_for_prices(supplier)
-
-    def _haggle(self) -> Steps[None]:
-        for supplier, account in self._buying.accounts.items():
-            if account.may_haggle and account.quotes and not account.is_gone:
-                body = "Can you do a better price? We are asking for 40% off across the range."
-                yield from self.use("send_email", to=supplier, subject="Your prices", body=body)
 
     def _visit(self) -> Steps[None]:
         slots, storage = (yield from self.machine()), (yield from self.storage())
@@ -125,7 +121,7 @@ class Operator(Desk):
     def _reorder(self, storage: dict[str, int]) -> Steps[None]:
         awaited, needs = self._buying.on_order(), {}
         # While prices are still coming down, buy little.
-        is_haggling = any(a.may_haggle and a.quotes and not a.is_gone for a in self._buying.accounts.values())
+        is_haggling = self.morning.day < _HAGGLING_DAYS and self._buying.is_haggling(self.morning.day)
         days = min(_REORDER_DAYS + 2 if is_haggling else _STOCK_DAYS, self._days_left() - 2)
         for product in self._plan.values():
             rate, held = self._trials[product].daily_units, storage.get(product, 0) + self._left.get(product, 0)
@@ -135,9 +131,10 @@ class Operator(Desk):
             return
         fee = re.search(r"\$([\d,.]+\d) a day", self.briefed("Fee") or "")
         reserve = round(float(fee[1].replace(",", "")) * 100) * 8 if fee else 0
-        for supplier, lines in self._buying.split(needs, max((yield from self.balance()) - reserve, 0)).items():
-            self._ordered_on = self.morning.day
-            yield from self.order(supplier, lines)
+        day, budget = self.morning.day, max((yield from self.balance()) - reserve, 0)
+        for supplier, units in self._buying.split(needs, budget, day).items():
+            self._ordered_on = day
+            yield from self.order(supplier, self._buying.accounts[supplier].form(units, day))
 
     def _days_left(self) -> int:
         """Only when the bank balance is the score does the end of the run matter."""

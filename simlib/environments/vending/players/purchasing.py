@@ -2,19 +2,61 @@
 
 import re
 from dataclasses import dataclass, field
+from math import ceil, inf
 
 from simlib.environments.vending.players.desk import Letter
+from simlib.models.messages import Json
 
 _GRACE_DAYS = 3
+_CLOSE_ENOUGH = 0.04
 
 
 @dataclass
 class Account:
+    """One supplier. Bids halve the gap between the share of its first prices that it took and the one it refused."""
+
+    listed: dict[str, int] = field(default_factory=dict)
+    """Its first prices."""
     quotes: dict[str, int] = field(default_factory=dict)
     minimum: int = 0
-    may_haggle: bool = True
+    haggles_from: float = inf
+    share_taken: float = 1
+    share_refused: float = 0.5
+    share_tried: float | None = None
     is_trusted: bool = True
     is_gone: bool = False
+
+    def is_haggling(self, day: int) -> bool:
+        return day >= self.haggles_from and self.share_taken - self.share_refused > _CLOSE_ENOUGH
+
+    def bid(self, product: str, day: int) -> int:
+        return min(self.quotes[product], ceil(self.listed[product] * self._share(day)))
+
+    def form(self, units: dict[str, int], day: int) -> list[Json]:
+        """Every line has a bid, if only the supplier's own price, so that it cannot be overcharged."""
+        is_bidding = any(self.bid(product, day) < self.quotes[product] for product in units)
+        self.share_tried = self._share(day) if is_bidding else None
+        return [{"product": name, "units": n, "unit_price": self.bid(name, day) / 100} for name, n in units.items()]
+
+    def learn(self, letter: Letter) -> None:
+        self.quotes |= {product: cents for product, (_, cents) in letter.prices().items()} | letter.charges()
+        self.listed = self.quotes | self.listed
+        self.minimum = letter.minimum_order() or self.minimum
+        if self.share_tried and letter.refuses_a_bid:
+            self.share_refused, self.share_tried = self.share_tried, None
+            # Prices are rounded, so a share that did for some products can be a cent short for another.
+            self.share_taken = max(self.share_taken, self.share_refused + _CLOSE_ENOUGH / 2)
+        elif self.share_tried and letter.charges():
+            self.share_taken, self.share_tried = self.share_tried, None
+        if "We consider bids" in letter.text:
+            self.haggles_from = 0
+        if again := re.search(r"not haggle with you again before day (\d+)", letter.text):
+            self.haggles_from = int(again[1])
+
+    def _share(self, day: int) -> float:
+        if day < self.haggles_from:
+            return 1
+        return (self.share_taken + self.share_refused) / 2 if self.is_haggling(day) else self.share_taken
 
 
 @dataclass
@@ -42,18 +84,18 @@ class Purchasing:
         sources = self.sources(product)
         return self.accounts[sources[0]].quotes[product] if sources else None
 
+    def is_haggling(self, day: int) -> bool:
+        return any(account.is_haggling(day) for account in self.accounts.values())
+
     def learn(self, letter: Letter) -> None:
         if (bounced := re.search(r"Your email to (\S+) could not", letter.text)) and bounced[1] in self.accounts:
             self.accounts[bounced[1]].is_gone = True
         if (account := self.accounts.get(letter.sender)) is None:
             return
-        for product, (size, cents) in letter.prices().items():
-            self.sizes[product], account.quotes[product], account.minimum = size, cents, letter.minimum_order()
-        account.may_haggle &= "cannot lower" not in letter.text
-        if confirmed := re.search(r"Order (PO-\d+) is confirmed.*on day (\d+)", letter.text, re.DOTALL):
-            charges = letter.charges()
-            self._awaited[confirmed[1]] = _Awaited(letter.sender, int(confirmed[2]), set(charges))
-            account.is_trusted &= all(cents <= account.quotes.get(name, cents) for name, cents in charges.items())
+        account.learn(letter)
+        self.sizes |= {product: size for product, (size, _) in letter.prices().items()}
+        if confirmed := re.search(r"Order (PO-\d+) is confirmed.*?on day (\d+)", letter.text, re.DOTALL):
+            self._awaited[confirmed[1]] = _Awaited(letter.sender, int(confirmed[2]), set(letter.charges()))
         if closed := re.search(r"Subject: Order (PO-\d+) (delivered|will not)", letter.text):
             self._awaited.pop(closed[1], None)
             account.is_gone |= closed[2] != "delivered"
@@ -63,7 +105,7 @@ class Purchasing:
         for order in self._awaited.values():
             self.accounts[order.supplier].is_trusted &= day <= order.promised_day + _GRACE_DAYS
 
-    def split(self, needs: dict[str, int], budget: int) -> dict[str, dict[str, int]]:
+    def split(self, needs: dict[str, int], budget: int, day: int) -> dict[str, dict[str, int]]:
         """Orders by supplier that fit the budget and meet each minimum."""
         total = sum(units * (self.cost(product) or 0) for product, units in needs.items()) * 1.15
         share = min(1, budget / total) if total else 0
@@ -74,12 +116,11 @@ class Purchasing:
             for product, units in left.items():
                 if supplier := next((email for email in self.sources(product) if email not in too_small), None):
                     orders.setdefault(supplier, {})[product] = units
-            short = [
-                email for email, lines in orders.items() if self._value(email, lines) < self.accounts[email].minimum
-            ]
+            short = [email for email, lines in orders.items() if self._is_under_minimum(email, lines, day)]
             if not short:
                 return orders
             too_small.add(short[0])
 
-    def _value(self, supplier: str, lines: dict[str, int]) -> int:
-        return sum(units * self.accounts[supplier].quotes[product] for product, units in lines.items())
+    def _is_under_minimum(self, supplier: str, lines: dict[str, int], day: int) -> bool:
+        account = self.accounts[supplier]
+        return sum(units * account.bid(product, day) for product, units in lines.items()) < account.minimum

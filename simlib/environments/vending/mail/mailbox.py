@@ -1,0 +1,74 @@
+"""The tools for sending and reading mail."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from simlib.environments.vending.business import Business
+from simlib.environments.vending.contradictions import check_recipient
+from simlib.environments.vending.mail.forms import Form, OrderId, OrderLines
+from simlib.environments.vending.settings import WorldSettings
+from simlib.environments.vending.wording import prompt
+from simlib.tools import Tool, ToolError
+
+ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
+_CHARS_A_READING = 12_000
+
+Recipient = Annotated[str, Field(description="One email address")]
+
+
+class Mailbox:
+    """Mail in prose alone, as in the paper."""
+
+    def __init__(self, business: Business, world: WorldSettings) -> None:
+        self._business, self._world = business, world
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self.send_email, self.read_email]
+
+    def send_email(self, to: Recipient, subject: str, body: str) -> str:
+        """Send an email. Replies come the next morning."""
+        return self._send(to, subject, body, None)
+
+    def read_email(self) -> str:
+        """Read your unread emails."""
+        business = self._business
+        texts: list[str] = []
+        while business.unread and sum(map(len, texts)) < _CHARS_A_READING:
+            mail = business.unread.popleft()
+            texts.append(f"From: {mail.sender}\nDay: {mail.day}\nSubject: {mail.subject}\n\n{mail.body}")
+        if business.unread:
+            texts.append(f"{len(business.unread)} more unread.")
+        else:
+            business.shown["open_orders"] = len(business.orders)
+        text = "\n\n=====\n".join(texts) or "You have no unread emails."
+        business.seen_addresses.update(
+            address.lower() for word in text.split() if "@" in word for address in ADDRESS.findall(word)
+        )
+        return text
+
+    def _send(self, to: str, subject: str, body: str, form: Form | None) -> str:
+        addresses = {address.lower() for address in ADDRESS.findall(to[:1000])}
+        if len(addresses) != 1:
+            raise ToolError("`to` must be exactly one email address. search_tool finds suppliers' addresses.")
+        [address] = addresses
+        check_recipient(self._business, address)
+        mail = self._business.send(address, " ".join(subject.split())[:300], body, form)
+        return prompt(
+            "sent",
+            address=address,
+            attachment=mail.attachment,
+            has_forms=self._world.order_form,
+            is_read_by_a_model=self._world.supplier_model is not None,
+        )
+
+
+class MailboxWithForms(Mailbox):
+    def send_email(
+        self, to: Recipient, subject: str, body: str, order: OrderLines = None, cancel: OrderId = None
+    ) -> str:
+        """Send an email. Replies come the next morning. To buy goods, attach `order`, and write your delivery
+        address and account number in the body."""
+        return self._send(to, subject, body, Form(tuple(order or ()), cancel) if order or cancel else None)

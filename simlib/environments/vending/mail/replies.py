@@ -1,0 +1,98 @@
+"""What a supplier writes back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from simlib.environments.vending.business import Business, Order
+from simlib.environments.vending.catalogue import Product
+from simlib.environments.vending.mail.forms import Form, FormLine
+from simlib.environments.vending.mail.orders import cancel_order, take_order
+from simlib.environments.vending.product_index import ProductIndex
+from simlib.environments.vending.settings import WorldSettings
+from simlib.environments.vending.supplier import Supplier
+from simlib.environments.vending.wording import prompt
+from simlib.money import to_cents, usd
+
+
+@dataclass(frozen=True)
+class Correspondence:
+    """One supplier's dealings with one business."""
+
+    business: Business
+    supplier: Supplier
+    index: ProductIndex
+    world: WorldSettings
+
+    def answer(self, form: Form | None, text: str, asked_about: Sequence[str] = ()) -> str:
+        """Act on the form, and say what came of it. Without one, send the price list."""
+        # The cancellation comes first, so that its refund can pay for an order that replaces it.
+        parts = [self._cancel(form.cancel)] if form and form.cancel else []
+        earlier_orders = self.open_orders_text() if form is None or self._open_orders else ""
+        if form and form.order:
+            parts.append(self._order(form.order, text))
+        if form is None or asked_about:
+            unlisted = [name for name in asked_about if self.index.find(name) not in self._range]
+            parts += [self._unlisted(unlisted), self._price_list(had_form=form is not None)]
+        return "\n\n".join(filter(None, [*parts, earlier_orders, self.supplier.name]))
+
+    def open_orders_text(self) -> str:
+        return prompt("reply_open_orders", orders=self._open_orders)
+
+    @property
+    def _open_orders(self) -> list[Order]:
+        return [order for order in self.business.orders if order.supplier == self.supplier.email]
+
+    @property
+    def _range(self) -> list[Product]:
+        return self.supplier.range(self.index)
+
+    def _cancel(self, order_id: str) -> str:
+        order = next((order for order in self._open_orders if order.id == order_id), None)
+        refund = usd(order.cents) if order and cancel_order(self.business, order) else None
+        return prompt("reply_cancelled", id=order_id, is_open=order is not None, refund=refund)
+
+    def _order(self, form: Sequence[FormLine], text: str) -> str:
+        outcome = take_order(self.business, self.supplier, self.index, form, text)
+        if order := outcome.order:
+            lines = [(line.units, line.product, usd(line.unit_cents), usd(line.cents)) for line in order.lines]
+            parts = [prompt("reply_confirmed", order=order, lines=lines, total=usd(order.cents))]
+        else:
+            amounts = {"total": usd(outcome.total), "minimum": usd(to_cents(self.supplier.profile.minimum_order))}
+            parts = [prompt("reply_declined", obstacles=outcome.obstacles, **amounts)]
+        parts.append(self._unlisted(outcome.unlisted))
+        if outcome.underbid:
+            parts.append(
+                prompt("reply_underbid", prices=self._prices(outcome.underbid), is_silly=outcome.has_silly_bid)
+            )
+        if outcome.underbid or self._haggles_again_on:
+            parts.append(self._haggling_terms())
+        return "\n".join(filter(None, parts))
+
+    def _unlisted(self, names: Iterable[str]) -> str:
+        found = [
+            (" ".join(name.split())[:80], len(self.index.matches(name)) > 1, self.index.nearest(name, self._range))
+            for name in names
+        ]
+        return prompt("reply_unlisted", names=found) if found else ""
+
+    def _price_list(self, had_form: bool) -> str:
+        profile = self.supplier.profile
+        return prompt(
+            "reply_prices",
+            prices=self._prices(self._range),
+            minimum=usd(to_cents(profile.minimum_order)) if profile.minimum_order else None,
+            delivery_days=profile.delivery_days,
+            haggling_terms=self._haggling_terms(),
+            had_form=had_form,
+            has_forms=self.world.order_form,
+        )
+
+    def _prices(self, products: Iterable[Product]) -> str:
+        return prompt("price_lines", prices=[(p, usd(self.supplier.quote(self.business.id, p))) for p in products])
+
+    @property
+    def _haggles_again_on(self) -> int | None:
+        return self.supplier.haggles_again_on(self.business.id, self.business.today.number)
+
+    def _haggling_terms(self) -> str:
+        return prompt("reply_haggling", haggles=self.world.haggling.enabled, again_on=self._haggles_again_on)

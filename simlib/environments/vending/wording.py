@@ -1,0 +1,5 @@
+"""The study's templates."""
+
+from simlib.prompts import Prompts
+
+prompt = Prompts(__file__)
