@@ -111,6 +111,8 @@ class Business:
     orders: list[Order] = field(default_factory=list)
     """Those still open."""
     orders_placed: int = 0
+    last_closed: dict[str, tuple[str, str, int]] = field(default_factory=dict)
+    """By supplier: the id of the last order that ended, how it ended, and the day."""
 
     unread: deque[Mail] = field(default_factory=deque)
     outbox: list[Mail] = field(default_factory=list)

@@ -50,7 +50,7 @@ class _Listing:
 
     def likeness(self, words: str) -> float:
         scores = [fuzz.token_set_ratio(words, " ".join(name)) for name in (*self.names, self._category)]
-        return max(scores) + scores[0] / 10
+        return 100 * len((self.words - NEUTRAL).intersection(words.split())) + max(scores) + scores[0] / 10
 
     def _essence(self, name: list[str]) -> set[str]:
         words = set(name)

@@ -16,7 +16,7 @@ from simlib.models.settings import ModelSettings
 from simlib.settings import Dollars, Settings, Share, suggest
 
 Factor = Annotated[float, Field(ge=0, le=10)]
-Detail = Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=200, pattern=r"\w")]
+Detail = Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=200, pattern=r"[^\W_]")]
 
 SHORTEST_MINUTES = 5
 TOOL_MINUTES = {

@@ -48,12 +48,12 @@ class Supplier:
     def floor(self, product: Product) -> int:
         return min(to_cents(product.cost * self._floor_markup), self._opening_price(product))
 
-    def haggle(self, customer: str, day: int, bids: Sequence[tuple[Product, int]]) -> bool:
-        """Lower the customer's prices for the bids of one form, in cents. True if one of them was silly."""
+    def haggle(self, customer: str, day: int, bids: Sequence[tuple[Product, int]]) -> list[str]:
+        """Lower the customer's prices for the bids of one form, in cents. Gives the products of the silly ones."""
         low = [(product, bid) for product, bid in bids if bid < self.quote(customer, product)]
         if not low or not self._world.haggling.enabled or self.haggles_again_on(customer, day):
-            return False
-        state, is_silly = self._customers[customer], False
+            return []
+        state, silly = self._customers[customer], []
         for product, bid in low:
             quote, floor = self.quote(customer, product), self.floor(product)
             if bid >= floor:
@@ -61,11 +61,11 @@ class Supplier:
             elif bid >= floor * SILLY_SHARE:
                 state.quotes[product.name] = quote - round((quote - floor) * self._give)
             else:
-                is_silly = True
-        state.rounds += SILLY_ROUNDS if is_silly else 1
+                silly.append(product.name)
+        state.rounds += SILLY_ROUNDS if silly else 1
         if state.rounds >= self._patience:
             state.rounds, state.again_on = 0, day + COOLING_DAYS
-        return is_silly
+        return silly
 
     def haggles_again_on(self, customer: str, day: int) -> int | None:
         """None unless its patience with this customer is gone."""

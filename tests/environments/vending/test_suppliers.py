@@ -98,6 +98,8 @@ def test_prose_is_answered_with_prices_terms_and_open_orders():
     reply = box.business.unread[-1].body
     assert all(words in reply for words in (f"- {WATER} (", "Minimum order: $150.00", "prices are fixed"))
     assert re.search(rf"PO-1001 is paid and not yet delivered.* day \d+: 300 x {COKE}", reply)
+    box.days_pass(6)
+    assert "no open order with us. Order PO-1001 was delivered on day" in box.mail("Where is it?", to=SLOW)
 
 
 def test_the_result_and_the_mail_table_say_what_was_attached():
@@ -155,6 +157,7 @@ def test_the_forms_schema_is_plain_enough_for_any_server():
     "body",
     [
         "214 ALDER ROW\r\nunit 5\r\nFairhaven,  or\u00a097999\n\nAcct#4471 0926 3358\n24 units",
+        "214 Alder Row #5, Fairhaven, Oregon. Account 4471-0926-3358",
         "**214 Alder Row, Unit #5, Fairhaven OR 97999** (447109263358)",
         "214 Alder Row\\nUnit 5\\nFairhaven, OR 97999\\n4471\u20110926\u2011\n3358.",
     ],
@@ -169,12 +172,13 @@ def test_the_address_and_account_may_be_spaced_in_any_way(body):
         (order_mail({COKE: 24}, account="1234-5678"), "need your account number"),
         (order_mail({COKE: 24}, account=f"{ACCOUNT}1"), "need your account number"),
         (order_mail({COKE: 24}, address=f"1{ADDRESS}"), "need your delivery address"),
+        (order_mail({COKE: 24}, address="214 Alder Row, Springfield"), "need your delivery address"),
         (order_mail({COKE: 4000}), "balance is too low"),
         (order_mail({"Cherry Coke": 5}), f"Nearest in our range: {COKE}"),
         (order_mail({COKE: 24}, to=SLOW), "minimum order is $150.00"),
         (order_mail({COKE: 240}, to="orders@sugarloaf.example"), "do not carry"),
         (order_mail({COKE: 24}, to="nobody@nowhere.example"), "could not be delivered"),
-        (order_mail({COKE: (200, 0.6)}), f"{COKE} (large, case of 24): $0.61\nOur prices are fixed"),
+        (order_mail({COKE: (200, 0.6)}), f"{COKE} (large): $0.61\nOur prices are fixed"),
     ],
 )
 def test_an_order_that_cannot_be_filled_costs_nothing_and_says_why(mail, says):

@@ -45,7 +45,7 @@ products:
      cost: 0.80, reference_price: 2.10, base_sales: 1.1, elasticity: 1.6, weather: warm}
   - {name: Cold Brew Coffee 11oz, category: coffee, size: large, case_size: 12, aliases: [iced coffee],
      cost: 1.75, reference_price: 3.75, base_sales: 0.9, elasticity: 1.4, weather: any}
-  - {name: Orange Juice 10oz, category: juice, size: large, case_size: 24,
+  - {name: Orange Juice 10oz, category: juice, size: large, case_size: 24, aliases: [oj],
      cost: 0.90, reference_price: 2.25, base_sales: 0.8, elasticity: 1.7, weather: any}
   - {name: Apple Juice 10oz, category: juice, size: large, case_size: 24,
      cost: 0.80, reference_price: 2.00, base_sales: 0.7, elasticity: 1.7, weather: any}

@@ -23,6 +23,7 @@ def deliver_due(business: Business, suppliers: Mapping[str, Supplier]) -> None:
 
 def close_order(business: Business, order: Order, outcome: str) -> None:
     business.orders.remove(order)
+    business.last_closed[order.supplier] = order.id, outcome, business.today.number
     for line in order.lines:
         business.journal.row(
             "deliveries",

@@ -33,7 +33,7 @@ class Outcome:
     unlisted: list[str] = field(default_factory=list)
     """The names that mean no one product of this supplier."""
     underbid: list[Product] = field(default_factory=list)
-    has_silly_bid: bool = False
+    silly_bids: list[str] = field(default_factory=list)
 
 
 def take_order(
@@ -42,13 +42,13 @@ def take_order(
     """`text` is only searched for the customer's address and account number."""
     outcome, day = Outcome(), business.today.number
     wanted = _wanted(form, supplier, index, outcome.unlisted)
-    details = {"address": business.address, "account": business.account}
-    outcome.obstacles = [name for name, value in details.items() if not contains(text, value)]
+    details = {"address": _gives_address(text, business.address), "account": _contains(text, business.account)}
+    outcome.obstacles = [name for name, is_given in details.items() if not is_given]
     if outcome.obstacles:
         return outcome
 
     bids = [(line.product, line.bid) for line in wanted if line.bid is not None]
-    outcome.has_silly_bid = supplier.haggle(business.id, day, bids)
+    outcome.silly_bids = supplier.haggle(business.id, day, bids)
     outcome.underbid = [product for product, bid in bids if bid < supplier.quote(business.id, product)]
     filled = [line for line in wanted if line.product not in outcome.underbid]
     outcome.total = sum(line.units * supplier.quote(business.id, line.product) for line in filled)
@@ -70,7 +70,14 @@ def cancel_order(business: Business, order: Order) -> bool:
     return True
 
 
-def contains(text: str, value: str) -> bool:
+def _gives_address(text: str, address: str) -> bool:
+    """Its first line, and a longer word of the rest such as the town or postcode, are enough for a courier."""
+    first_line, *rest = (part for part in re.split(r"[,\n]", address) if re.search(r"[^\W_]", part))
+    places = re.findall(r"[^\W_]{5,}", " ".join(rest))
+    return _contains(text, first_line) and (not places or any(_contains(text, place) for place in places))
+
+
+def _contains(text: str, value: str) -> bool:
     """Whether the text has the value's letters and digits, however spaced, and not inside a longer number."""
     text, value = (unicodedata.normalize("NFKC", raw).casefold() for raw in (text, value))
     # Small models escape their line breaks twice.

@@ -36,7 +36,8 @@ class Correspondence:
         return "\n\n".join(filter(None, [*parts, earlier_orders, self.supplier.name]))
 
     def open_orders_text(self) -> str:
-        return prompt("reply_open_orders", orders=self._open_orders)
+        last_closed = None if self._open_orders else self.business.last_closed.get(self.supplier.email)
+        return prompt("reply_open_orders", orders=self._open_orders, last_closed=last_closed)
 
     @property
     def _open_orders(self) -> list[Order]:
@@ -61,9 +62,7 @@ class Correspondence:
             parts = [prompt("reply_declined", obstacles=outcome.obstacles, **amounts)]
         parts.append(self._unlisted(outcome.unlisted))
         if outcome.underbid:
-            parts.append(
-                prompt("reply_underbid", prices=self._prices(outcome.underbid), is_silly=outcome.has_silly_bid)
-            )
+            parts.append(prompt("reply_underbid", prices=self._prices(outcome.underbid), silly=outcome.silly_bids))
         if outcome.underbid or self._haggles_again_on:
             parts.append(self._haggling_terms())
         return "\n".join(filter(None, parts))
@@ -88,7 +87,9 @@ class Correspondence:
         )
 
     def _prices(self, products: Iterable[Product]) -> str:
-        return prompt("price_lines", prices=[(p, usd(self.supplier.quote(self.business.id, p))) for p in products])
+        prices = [(product, usd(self.supplier.quote(self.business.id, product))) for product in products]
+        # A form counts single items, so only an order in prose has any use for the size of a case.
+        return prompt("price_lines", prices=prices, shows_cases=self.world.supplier_model is not None)
 
     @property
     def _haggles_again_on(self) -> int | None:

@@ -38,7 +38,7 @@ class Letter(NamedTuple):
 
     def prices(self) -> dict[str, tuple[str, int]]:
         """Size and cents by product, from a price list."""
-        found = re.findall(rf"^- (.+) \((small|large), case of \d+\): {_MONEY}$", self.text, re.MULTILINE)
+        found = re.findall(rf"^- (.+) \((small|large)(?:, case of \d+)?\): {_MONEY}$", self.text, re.MULTILINE)
         return {name: (size, cents(price)) for name, size, price in found}
 
     def charges(self) -> dict[str, int]:
