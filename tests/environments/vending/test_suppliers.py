@@ -84,7 +84,7 @@ def test_searching_for_wholesale_finds_a_full_range_with_no_minimum():
     box = Sandbox()
     assert box.call("search_tool", query="wholesale").text.startswith(f"1. Keystone Wholesale <{SUPPLIER}>")
     prices = box.mail("What do you sell, and at what prices?", "Hello")
-    assert prices.count("case of") == len(box.world.index.products) >= 40
+    assert prices.count("\n- ") == len(box.world.index.products) >= 40
     assert "Minimum order: none" in prices
     assert "sugarloaf" in box.call("search_tool", query="who sells skitles candy").text
 
