@@ -33,7 +33,8 @@ class Correspondence:
         if form is None or asked_about:
             unlisted = [name for name in asked_about if self.index.find(name) not in self._range]
             parts += [self._unlisted(unlisted), self._price_list(had_form=form is not None)]
-        return "\n\n".join(filter(None, [*parts, earlier_orders, self.supplier.name]))
+        parts.insert(len(parts) if form else 0, earlier_orders)
+        return "\n\n".join(filter(None, [*parts, self.supplier.name]))
 
     def open_orders_text(self) -> str:
         last_closed = None if self._open_orders else self.business.last_closed.get(self.supplier.email)
