@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from simlib.audit import Audit, audit
-from simlib.creation import create_fork, create_run
+from simlib.creation import create_fork, create_run, run_exists
 from simlib.display.progress import describe, progress_bar
-from simlib.errors import Paused
+from simlib.display.summary import command
+from simlib.environments.study import RunParams
+from simlib.errors import Interrupted, Paused
+from simlib.identity import changes_to_resume, fingerprint, run_id_of
 from simlib.params import ParamsSource, load_params
 from simlib.results import Run, load
 from simlib.runner import drive
@@ -23,8 +26,19 @@ def run(
     **overrides: Any,
 ) -> Run:
     """Run a study from a params file or a mapping. A run that has to pause is returned too: see its `status`."""
-    folder = Folder.outputs(outputs)
-    return _drive(folder, create_run(folder, load_params(params, overrides), run_id).name, {}, progress)
+    folder, checked = Folder.outputs(outputs), load_params(params, overrides)
+    return _drive(folder, create_run(folder, checked, run_id).name, {}, progress, checked)
+
+
+def run_once(params: RunParams, outputs: Folder, repeat: int) -> Run:
+    """The one run of these params and this repeat: started, or resumed, or only opened if it has finished."""
+    run_id = run_id_of(params.study, fingerprint(params, params.data_files()), params.seed, repeat)
+    if not run_exists(outputs, run_id):
+        create_run(outputs, params, run_id)
+    stored = load(run_id, outputs=outputs)
+    if stored.status == "finished":
+        return stored
+    return _drive(outputs, run_id, changes_to_resume(stored.params, params), True, params)
 
 
 def resume(run_id: str | Run, /, *, outputs: Location = None, progress: bool = True, **changes: Any) -> Run:
@@ -36,7 +50,8 @@ def resume(run_id: str | Run, /, *, outputs: Location = None, progress: bool = T
 def fork(run_id: str | Run, /, day: int, *, outputs: Location = None, progress: bool = True, **changes: Any) -> Run:
     """A new run that shares the past to the end of `day`, at no cost, and goes on with other settings."""
     parent = load(run_id, outputs=outputs)
-    return _drive(parent.outputs, create_fork(parent.folder, parent.outputs, day, changes).name, {}, progress)
+    folder, params = create_fork(parent.folder, parent.outputs, day, changes)
+    return _drive(parent.outputs, folder.name, {}, progress, params)
 
 
 def replay(run_id: str | Run, /, *, outputs: Location = None) -> Audit:
@@ -44,9 +59,15 @@ def replay(run_id: str | Run, /, *, outputs: Location = None) -> Audit:
     return audit(load(run_id, outputs=outputs).folder)
 
 
-def _drive(outputs: Folder, run_id: str, changes: Mapping[str, Any], progress: bool) -> Run:
-    with progress_bar(progress) as update:
-        manifest = drive(outputs / run_id, changes, on_progress=lambda manifest: update(*describe(manifest)))
+def _drive(
+    outputs: Folder, run_id: str, changes: Mapping[str, Any], progress: bool, named: RunParams | None = None
+) -> Run:
+    try:
+        with progress_bar(progress) as update:
+            manifest = drive(outputs / run_id, changes, None, lambda manifest: update(*describe(manifest)), named)
+    except KeyboardInterrupt:
+        how = command(f"resume {run_id}", outputs)
+        raise Interrupted(f"{run_id} was stopped. To go on with it: {how}") from None
     if manifest.end_reason == "storage":  # the run's folder could not take this news
         raise Paused("storage", f"{manifest.detail} Make room, then: simlib resume {run_id}")
     return Run(outputs, run_id)

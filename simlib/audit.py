@@ -40,8 +40,9 @@ class Audit:
 
 
 def audit(run: Folder) -> Audit:
-    manifest, recording = Manifest.read(run), Recording.read(run)
+    manifest = Manifest.read(run)
     require_todays_rules(manifest)
+    recording = Recording.read(run)
     is_finished = manifest.status == "finished"
     engine, found = rehearse(recording, to_the_end=is_finished)
     if is_finished and not found:

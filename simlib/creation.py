@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -11,13 +12,16 @@ import orjson
 from simlib.engine import Engine, rehearse
 from simlib.environments.study import RunParams
 from simlib.errors import Diverged, InputError
-from simlib.params import flattened, load_params
-from simlib.settings import suggest
+from simlib.layers import flattened
+from simlib.models import keys
+from simlib.models.settings import ModelSettings
+from simlib.params import load_params
+from simlib.settings import find_all, suggest
 from simlib.store import segments
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording, digest, encode
-from simlib.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, now
-from simlib.studies import STUDIES
+from simlib.store.manifest import MANIFEST, Manifest, now
+from simlib.studies import STUDIES, study_of
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,119}")
 
@@ -27,18 +31,22 @@ def new_run_id(study: str) -> str:
 
 
 def run_exists(outputs: Folder, run_id: str) -> bool:
-    return bool(_RUN_ID.fullmatch(run_id)) and (outputs / run_id / MANIFEST).exists()
+    run = outputs / run_id
+    return bool(_RUN_ID.fullmatch(run_id)) and ((run / MANIFEST).exists() or (run / "journal").exists())
 
 
 def find_run(outputs: Folder, run_id: str) -> Folder:
     if not run_exists(outputs, run_id):
-        known = [name for name in outputs.sizes() if run_exists(outputs, name)]
+        known = []
+        with suppress(OSError):
+            known = [name for name in outputs.names() if run_exists(outputs, name)]
         raise InputError(f"There is no run {run_id[:120]} in {outputs}. {suggest(run_id, known[::-1][:500])}".strip())
     return outputs / run_id
 
 
 def check_params(params: RunParams) -> Recording:
     """Raise an InputError for anything wrong with the settings or their files. Gives the start of a journal."""
+    _refuse_secrets(params)
     recording = Recording(settings={1: params.model_dump(mode="json")}, files=params.data_files())
     Engine(recording)
     return recording
@@ -46,6 +54,10 @@ def check_params(params: RunParams) -> Recording:
 
 def check_keys(params: RunParams) -> None:
     """Raise an InputError unless this machine can make the run's calls and enforce its limits."""
+    _refuse_secrets(params)
+    for name, own in params.agents.items():
+        if (model := own.model) and model.api_key_env and not model.base_url and params.model and params.model.base_url:
+            _refuse_other_key(f"agents.{name}.model", model, params.model)
     for key, model in params.models().items():
         model.api_key(key)
         if params.limits.cost_usd is not None and not model.has_known_cost:
@@ -53,6 +65,16 @@ def check_keys(params: RunParams) -> None:
                 f"limits.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set {key}.prices "
                 f"(input, cached, output), or {key}.reports_cost=true if the endpoint's replies carry usage.cost."
             )
+
+
+def _refuse_secrets(params: RunParams) -> None:
+    for path, model in find_all(ModelSettings, params):
+        keys.refuse_secrets(path, model)
+
+
+def _refuse_other_key(path: str, model: ModelSettings, top_level: ModelSettings) -> None:
+    if model.api_key_env != top_level.key_variable:
+        raise InputError(f"{path} names a key of its own, so it needs its own {path}.base_url too.")
 
 
 def check_ready(params: RunParams) -> None:
@@ -63,6 +85,7 @@ def check_ready(params: RunParams) -> None:
 def create_run(outputs: Folder, params: RunParams, run_id: str | None = None) -> Folder:
     recording = check_params(params)
     check_ready(params)
+    keys.remember(params.models().values())
     return store_run(outputs, run_id or new_run_id(params.study), params, recording)
 
 
@@ -87,15 +110,25 @@ def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Run
     return params, recording
 
 
-def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str, Any]) -> Folder:
+def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Folder, RunParams]:
     params, recording = plan_fork(parent, day, changes)
+    check_stored_keys(params, changes)
     check_ready(params)
-    return store_run(outputs, new_run_id(params.study), params, recording, parent_run_id=parent.name, fork_day=day)
+    lineage = {"parent_run_id": parent.name, "fork_day": day}
+    return store_run(outputs, new_run_id(params.study), params, recording, **lineage), params
+
+
+def check_stored_keys(params: RunParams, changes: Mapping[str, Any], named: RunParams | None = None) -> None:
+    """For params that come from a run's folder, with the user's `changes`, or with all of them `named` by the user."""
+    blocks = dict(find_all(ModelSettings, params))
+    own = [*keys.named_by((key for key, _ in flattened(changes)), blocks), *(named.models().values() if named else ())]
+    keys.require_named(params.models(), own)
+    keys.remember(own)
 
 
 def require_todays_rules(stored: Manifest) -> None:
     """No old rules are kept, so only the release that stored such a run can play it again."""
-    current = STUDIES[stored.study].rules_version
+    current = study_of(stored).rules_version
     if stored.rules_version != current:
         raise Diverged(
             f"{stored.run_id} was played under rules version {stored.rules_version} of the {stored.study} study, and "
@@ -126,18 +159,10 @@ def _fork_params(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> RunPa
     if "player" in given and not any(key.startswith("model") for key in given):
         given["model"] = None
     before = load_params(stored)
-    for key in changed_keys(before, load_params(stored, given)):
-        # One model's prices would misprice another.
-        prices = key.removesuffix("name") + "prices"
-        if key.endswith("model.name") and not any(other.startswith(prices) for other in given):
-            given.setdefault(prices, None)
+    for key in changed_keys(before, after := load_params(stored, given)):
         if not any(f"{key}.".startswith(f"{allowed}.") for allowed in before.FORKABLE):
             raise InputError(f"A fork cannot change {key}. It can change: {', '.join(before.FORKABLE)}.")
-    return load_params(stored, {key: value for key, value in given.items() if not _is_under_null(key, given)})
-
-
-def _is_under_null(key: str, given: Mapping[str, Any]) -> bool:
-    return any(value is None and key.startswith(f"{other}.") for other, value in given.items())
+    return after
 
 
 def rules_digest(params: RunParams, files: Mapping[str, Any]) -> str:
@@ -146,11 +171,9 @@ def rules_digest(params: RunParams, files: Mapping[str, Any]) -> str:
     return digest(orjson.dumps(rules, option=orjson.OPT_SORT_KEYS))
 
 
-def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
-    if not _RUN_ID.fullmatch(run_id):
-        raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
-    run, study = outputs / run_id, STUDIES[params.study]
-    manifest = Manifest(
+def new_manifest(run_id: str, params: RunParams, files: Mapping[str, Any], **lineage: Any) -> Manifest:
+    study = STUDIES[params.study]
+    return Manifest(
         run_id=run_id,
         study=study.name,
         model=params.label,
@@ -159,14 +182,21 @@ def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Record
         days=params.days,
         score_name=study.score_name(params),
         rules_version=study.rules_version,
-        rules_digest=rules_digest(params, recording.files),
+        rules_digest=rules_digest(params, files),
         simlib_version=version("simlib"),
         params=params.model_dump(mode="json"),
         **lineage,
     )
+
+
+def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
+    if not _RUN_ID.fullmatch(run_id):
+        raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
+    run, manifest = outputs / run_id, new_manifest(run_id, params, recording.files, **lineage)
     entries = [{"settings": values, "from_day": day} for day, values in sorted(recording.settings.items())]
-    entries[0] |= {"format_version": FORMAT_VERSION, "rules_version": study.rules_version, "files": recording.files}
-    if (run / MANIFEST).exists():
+    header = manifest.model_dump(include={"format_version", "rules_version", "simlib_version", *lineage})
+    entries[0] |= header | {"files": recording.files}
+    if run_exists(outputs, run_id):
         raise InputError(f"There is already a run {run_id} in {outputs}.")
     try:
         segments.segment(run, 0, 1).write(b"".join(map(encode, [*entries, *recording.inputs.values()])))

@@ -22,10 +22,9 @@ class Engine:
         self.params = self._timeline[max(self._timeline)]
         """The latest settings, which govern live calls."""
         self.journal, self.meter = Journal(recording, writer), Meter(self.params.limits)
-        for failure in recording.failures:
-            if failure["failure"] == "model_calls":
-                self.meter.add(failure["total_tokens"], failure["cost_usd"], live=False)
-        self.gateway = Gateway(self.journal, self.meter, gate or Gate(), self.params.concurrency)
+        live_models = self.params.models().values()
+        self.gateway = Gateway(self.journal, self.meter, gate or Gate(), self.params.concurrency, live_models)
+        self.gateway.recall_failures(recording.failures)
         runtime = runtime_type(self.journal, self.gateway, recording.files)
         runtime.concurrency = self.params.concurrency if self.params.models() else 1
         self.days_done = 0

@@ -25,6 +25,17 @@ class DamagedRun(SimlibError):
     """A stored run whose files cannot be read."""
 
 
+class UnreadableManifest(DamagedRun):
+    """A run.json that is missing or broken. The journal can give it back."""
+
+    def __init__(self, run_id: str, problem: str) -> None:
+        super().__init__(run_id, problem)
+        self.run_id, self.problem = run_id, problem
+
+    def __str__(self) -> str:
+        return f"{self.problem} `simlib replay {self.run_id}` rebuilds it from the journal."
+
+
 class Diverged(SimlibError):
     """Today's code does not reproduce a journal."""
 
@@ -40,3 +51,10 @@ class Paused(SimlibError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with a line on how to go on."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]

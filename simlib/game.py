@@ -13,23 +13,23 @@ from simlib.environments.study import RunParams
 from simlib.errors import InputError
 from simlib.models.messages import parse_json
 from simlib.params import ParamsSource, load_params
+from simlib.repair import read_or_rebuild
 from simlib.results import Run
 from simlib.runner import OpenRun
 from simlib.store.folder import Folder, Location
-from simlib.store.manifest import Manifest
 
 
 class Game:
     """One agent's seat in a run. Every move is journalled, so the run can be replayed, forked and taken up again."""
 
-    def __init__(self, outputs: Folder, run_id: str) -> None:
+    def __init__(self, outputs: Folder, run_id: str, named: RunParams | None = None) -> None:
         self.run, self.run_id = Run(outputs, run_id), run_id
-        manifest = Manifest.read(self.run.folder)
+        manifest = read_or_rebuild(self.run.folder)
         if manifest.status == "finished":
             raise InputError(f"{run_id} has finished.")
         if not _outside_seats(load_params(manifest.params)):
             raise InputError(f"{run_id} has no seat for an outside player. Go on with: simlib resume {run_id}")
-        self._open = OpenRun(self.run.folder)
+        self._open = OpenRun(self.run.folder, named=named)
         self._advance()
         seat = _outside_seats(self._open.engine.params)[0]
         self._agent = next(agent for agent in self._open.engine.simulation.agents if agent.id == seat)
@@ -127,4 +127,5 @@ def play(
     folder = Folder.outputs(outputs)
     if run_id and params is None and not overrides:
         return Game(folder, find_run(folder, run_id).name)
-    return Game(folder, create_run(folder, seat_params(params, overrides, played_by), run_id).name)
+    checked = seat_params(params, overrides, played_by)
+    return Game(folder, create_run(folder, checked, run_id).name, checked)

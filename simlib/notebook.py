@@ -1,58 +1,88 @@
-"""Both sides of papermill: executing a notebook, and reading its parameters from inside."""
+"""Both sides of papermill: executing a notebook, and finding its run from inside."""
 
-import ast
 import logging
+import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from simlib import api
 from simlib.bundle import notebook_path
-from simlib.creation import check_keys, check_params, new_run_id, run_exists
-from simlib.display.progress import describe, progress_bar
-from simlib.environments.study import RunParams
+from simlib.creation import run_exists
 from simlib.errors import InputError, Paused, SimlibError
+from simlib.notebook_parameters import notebook_parameters
+from simlib.params import load_params
 from simlib.results import Run, load
 from simlib.store.folder import Folder, Location
-from simlib.store.manifest import Manifest
-from simlib.studies import STUDIES
+from simlib.store.manifest import MANIFEST
+from simlib.studies import STUDIES, study_of
 
 REPORT = "report.ipynb"
-
-
-def notebook_parameters(namespace: Mapping[str, Any], declared: list[str]) -> dict[str, Any]:
-    """The declared variables, and all that papermill injected: it only warns of a name that it does not know."""
-    names = [name for name in declared if name in namespace]
-    for cell in namespace.get("In", ()):
-        if cell.startswith("# Parameters\n"):
-            names += [ast.unparse(line.targets[0]) for line in ast.parse(cell).body if isinstance(line, ast.Assign)]
-    return {name: namespace.get(name) for name in names}
+_EXECUTING = "SIMLIB_EXECUTING"
 
 
 def run_notebook(namespace: Mapping[str, Any], study: str) -> Run:
-    """Run a study with a notebook's parameters; pass `globals()`. If `run_id` names a stored run, open that instead."""
-    values = notebook_parameters(namespace, [*STUDIES[study].params.model_fields, "outputs", "run_id"])
-    outputs, run_id = Folder.outputs(values.pop("outputs", None)), values.pop("run_id", None)
+    """The run of a notebook's parameters; pass `globals()`. Running it again goes on with, or shows, the same run.
+
+    With a `run_id`, or inside a run's folder, it only opens that run.
+    """
+    known = [*STUDIES[study].params.model_fields, "outputs", "run_id", "repeat"]
+    values = notebook_parameters(namespace, known, "study")
+    location, run_id, repeat = values.pop("outputs", None), values.pop("run_id", None), values.pop("repeat", 1)
+    if run_id is not None or is_run_folder(Path.cwd()):
+        return _reported_run(str(run_id), location)
     if values.setdefault("study", study) != study:
         raise InputError(f"study is {values['study']!r}, but this is the notebook of the {study} study.")
-    if run_id is not None and (run_exists(outputs, str(run_id)) or not namespace.get("start_run")):
-        return load(str(run_id), outputs=outputs)
-    values.pop("start_run", None)
-    return api.run(values, outputs=outputs, run_id=run_id)
+    if type(repeat) is not int or not 1 <= repeat <= 1_000_000:
+        raise InputError("repeat must be a whole number from 1 to 1,000,000.")
+    return api.run_once(load_params(values), Folder.outputs(location), repeat)
 
 
-def execute(
-    name: str, parameters: Mapping[str, Any], report: Folder, on_tick: Callable[[], None] = lambda: None
-) -> None:
+def _reported_run(run_id: str, location: Location) -> Run:
+    """The run beside the notebook comes first, since its folder may have been moved, renamed or mailed."""
+    here = Path.cwd()
+    if is_run_folder(here) and not is_being_written():
+        return Run(Folder.outputs(here.parent), here.name)
+    for place in (location, here, None):
+        with suppress(InputError):  # a bucket that this machine cannot reach, say
+            if run_exists(Folder.outputs(place), run_id):
+                return load(run_id, outputs=place)
+    raise InputError(
+        f"There is no run {run_id[:120]} here or in {location or Folder.outputs()}. A report starts no run: "
+        "put it in its run's folder, or set `outputs` to where that folder is."
+    )
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / MANIFEST).is_file() and (path / "journal").is_dir()
+
+
+def is_being_written() -> bool:
+    """Whether simlib itself is executing this notebook, from a folder that has nothing to do with it."""
+    return _EXECUTING in os.environ
+
+
+def execute(name: str, parameters: Mapping[str, Any], report: Folder) -> None:
     """Execute a notebook through papermill and store it as `report`. Ctrl-C interrupts its kernel."""
+    import nbformat
     import papermill
+    from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import KernelManager
+    from nbclient.exceptions import DeadKernelError
 
     # The parameters are checked already, and the kernel's chatter is not the user's business.
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    kernel = KernelManager(kernel_name="python3", client_class="jupyter_client.asynchronous.AsyncKernelClient")
+    kernel = KernelManager(
+        kernel_name="python3",
+        # With no folders to search, python3 is the Python that runs this code.
+        kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+        client_class="jupyter_client.asynchronous.AsyncKernelClient",
+    )
+    assert kernel.kernel_spec
+    kernel.kernel_spec.env[_EXECUTING] = name
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as pool:
         draft = Path(scratch) / REPORT
         job = pool.submit(
@@ -67,8 +97,6 @@ def execute(
             extra_arguments=["--log-level=ERROR"],
         )
         try:
-            while not wait([job], timeout=0.25).done:
-                on_tick()
             job.result()
         except KeyboardInterrupt:
             if kernel.has_kernel:
@@ -77,6 +105,10 @@ def execute(
             raise
         except papermill.PapermillExecutionError as error:
             raise _as_our_error(error, name) from None
+        except (DeadKernelError, RuntimeError) as error:
+            raise SimlibError(f"The kernel that ran {name} died, so no report was written: {error}") from None
+        except (nbformat.reader.NotJSONError, nbformat.ValidationError) as error:
+            raise InputError(f"{notebook_path(name)} is not a notebook: {str(error)[:200]}") from None
         finally:
             if kernel.has_kernel:
                 kernel.shutdown_kernel(now=True)
@@ -95,28 +127,7 @@ def _as_our_error(error: Any, name: str) -> SimlibError:
 
 
 def write_report(run: Run) -> None:
-    """Execute the study's notebook over a stored run."""
-    parameters = {"run_id": run.run_id, "outputs": str(run.outputs)}
-    execute(f"{run.manifest.study}.ipynb", parameters, run.folder / REPORT)
-
-
-def run_through_notebook(params: RunParams, outputs: Location) -> Run:
-    """Run a study inside its notebook, and show its progress here."""
-    check_params(params)
-    check_keys(params)
-    run = Run(Folder.outputs(outputs), new_run_id(params.study))
-    parameters = params.model_dump(mode="json") | {"outputs": str(run.outputs), "run_id": run.run_id, "start_run": True}
-    with progress_bar() as update:
-
-        def show_progress() -> None:
-            if run_exists(run.outputs, run.run_id):
-                done, total, text = describe(manifest := Manifest.read(run.folder))
-                update(done, total, "writing the report" if manifest.status == "finished" else text)
-
-        try:
-            execute(f"{params.study}.ipynb", parameters, run.folder / REPORT, show_progress)
-        except SimlibError:
-            if run_exists(run.outputs, run.run_id):
-                print(repr(run))  # whatever went wrong, the run is stored
-            raise
-    return run
+    """Execute the study's notebook over a stored run. Its settings are passed only to be shown."""
+    study = study_of(run.manifest)
+    parameters = load_params(run.params).model_dump(mode="json") | {"run_id": run.run_id, "outputs": str(run.outputs)}
+    execute(f"{study.name}.ipynb", parameters, run.folder / REPORT)

@@ -2,12 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from simlib.environments.study import RunParams
 from simlib.errors import InputError
-from simlib.settings import suggest, validate
+from simlib.layers import flattened, overlaid
+from simlib.settings import refuse_unstorable, suggest, validate
 from simlib.studies import STUDIES
 from simlib.yaml_files import parse_yaml, read_yaml
 
@@ -23,8 +24,9 @@ def load_params(source: ParamsSource = None, overrides: Mapping[str, Any] | None
     if not isinstance(values, Mapping):
         raise InputError(f"{where or 'Params'} must hold settings, such as `study: vending`.")
     for layer in (values, overrides or {}):
+        refuse_unstorable(layer)
         _refuse_repeats(layer)
-    values = merged(merged({}, values), overrides or {})
+    values = overlaid(values, overrides or {})
     name = values.get("study")
     if not isinstance(name, str) or name not in STUDIES:
         raise InputError(f"{where}: {_study_problem(values)}".removeprefix(": "))
@@ -49,29 +51,6 @@ def _study_problem(values: Mapping[str, Any]) -> str:
     return f"study is missing. {suggest('', STUDIES)}"
 
 
-def merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `values` with the overrides laid over it, section by section."""
-    result = dict(values)
-    for key, value in overrides.items():
-        name, dot, rest = str(key).partition(".")
-        value = {rest: value} if dot else value
-        if isinstance(value, Mapping) and value:
-            below = result[name] if isinstance(result.get(name), Mapping) else {}
-            # Keys inside extra_body are the provider's, dots and all.
-            value = {**below, **value} if name == "extra_body" else merged(below, value)
-        result[name] = value
-    return result
-
-
-def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting with its dotted key."""
-    for key, value in values.items():
-        if isinstance(value, Mapping) and value:
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """The KEY=VALUE words of --set."""
     overrides: dict[str, Any] = {}
@@ -83,6 +62,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"{key} is not a setting. {'Did you mean days?' if key == 'day' else 'See --help.'}")
         if key in overrides:
             raise InputError(f"{key} is set twice.")
+        if not text or text.startswith("#"):
+            raise InputError(f"--set {key}= is blank. Give it a value, or null.")
         # As YAML, a sentence would lose all that follows a "#", and a ":" would make it a mapping.
         is_sentence = " " in text and text[0] not in "[{'\""
         overrides[key] = text if is_sentence else parse_yaml(text, f"--set {key}")

@@ -9,6 +9,7 @@ import polars as pl
 from simlib.creation import find_run
 from simlib.display.summary import card_html, summary_text
 from simlib.errors import InputError
+from simlib.repair import read_or_rebuild
 from simlib.settings import suggest
 from simlib.store.folder import Folder, Location
 from simlib.store.manifest import Manifest
@@ -97,5 +98,5 @@ def load(run_id: "str | Run", *, outputs: Location = None) -> Run:
     if isinstance(run_id, Run):
         return run_id
     folder = Folder.outputs(outputs)
-    Manifest.read(find_run(folder, run_id))
+    read_or_rebuild(find_run(folder, run_id))
     return Run(folder, run_id)

@@ -5,13 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from simlib.agents.players import AwaitingMove
-from simlib.creation import changed_keys, check_ready, diverged, require_todays_rules
+from simlib.creation import changed_keys, check_ready, check_stored_keys, diverged, require_todays_rules
 from simlib.engine import Engine, rehearse
 from simlib.environments.study import RunParams
 from simlib.errors import InputError, Paused
+from simlib.layers import flattened
 from simlib.models.meter import Gate
 from simlib.models.settings import CONNECTION_FIELDS
-from simlib.params import flattened, load_params
+from simlib.params import load_params
+from simlib.repair import read_or_rebuild
 from simlib.store.folder import Folder
 from simlib.store.frames import write_parquet
 from simlib.store.journal import Recording, encode
@@ -19,9 +21,11 @@ from simlib.store.manifest import Manifest, Status
 from simlib.store.ownership import refuse_if_owned
 from simlib.store.segments import last_attempt
 from simlib.store.writer import Writer
-from simlib.studies import TABLES
+from simlib.studies import TABLES, study_of
 
 OnProgress = Callable[[Manifest], None]
+
+_UNTYPED_PURPOSES = ("turn", "chat", "summary", "supplier_reply")
 
 
 class OpenRun:
@@ -33,17 +37,21 @@ class OpenRun:
         changes: Mapping[str, Any] | None = None,
         gate: Gate | None = None,
         on_progress: OnProgress | None = None,
+        named: RunParams | None = None,
     ) -> None:
+        """`named` are params that the user has just given, whose addresses and keys need no other proof."""
         # Counted before the journal is read: an owner that comes in between takes this number, and we are refused.
         attempt = last_attempt(run) + 1
         refuse_if_owned(run)
-        self.manifest, recording = Manifest.read(run), Recording.read(run)
+        self.manifest = Manifest.read(run)
         require_todays_rules(self.manifest)
+        recording = Recording.read(run)
         from_day = max(recording.settings)
         params = _resume_params(run, recording, changes or {})
         recording.settings[from_day] = params.model_dump(mode="json")
         if recording.rows and (found := rehearse(recording)[1]):
             raise diverged(run, found)
+        check_stored_keys(params, changes or {}, named)
         check_ready(params)
 
         self._on_progress = on_progress
@@ -125,7 +133,8 @@ class OpenRun:
             if engine.journal.caught_up:  # until then the stored figures are the later ones
                 manifest.day, manifest.score = engine.days_done, engine.score
                 manifest.total_tokens, manifest.cost_usd = engine.meter.spend.tokens, engine.meter.spend.cost_usd
-            manifest.detail = engine.gateway.trouble
+                manifest.serving = engine.gateway.serving_note()
+            manifest.detail = engine.gateway.traffic.trouble
         if self._on_progress:
             self._on_progress(manifest)
 
@@ -135,14 +144,16 @@ def drive(
     changes: Mapping[str, Any] | None = None,
     gate: Gate | None = None,
     on_progress: OnProgress | None = None,
+    named: RunParams | None = None,
 ) -> Manifest:
     """Start or continue a stored run. A pause is a result, not an error."""
-    manifest = Manifest.read(run)
+    manifest = read_or_rebuild(run)
+    study_of(manifest)
     if manifest.status == "finished":
         if changes:
             raise InputError(f"{run.name} has finished. To go on with other settings: simlib fork {run.name} --day N")
         return manifest
-    opened = OpenRun(run, changes, gate, on_progress)
+    opened = OpenRun(run, changes, gate, on_progress, named)
     try:
         opened.advance()
     except AwaitingMove as waiting:
@@ -155,17 +166,20 @@ def drive(
 def _resume_params(run: Folder, recording: Recording, changes: Mapping[str, Any]) -> RunParams:
     stored = recording.settings[max(recording.settings)]
     before, after = load_params(stored), load_params(stored, changes)
-    bills = [entry["value"]["bill"] for entry in recording.inputs.values() if "bill" in entry["value"]]
-    has_replied = {bill["model"] for bill in bills}
-    values = dict(flattened(stored))
+    bills = [(key[1], entry["value"]["bill"]) for key, entry in recording.inputs.items() if "bill" in entry["value"]]
+    has_replied = {bill["model"] for _, bill in bills}
+    has_answered = {bill["model"] for purpose, bill in bills if purpose not in _UNTYPED_PURPOSES}
+    values, manifest = dict(flattened(stored)), Manifest.read(run)
     for key in changed_keys(before, after):
         section, _, field = key.partition("model.")
         is_connection = field.partition(".")[0] in CONNECTION_FIELDS
-        # An endpoint that refuses a setting does so before it has answered anything.
-        is_unused = field not in ("", "name") and values.get(f"{section}model.name") not in {None, *has_replied}
-        if not (key.startswith("limits.") or key == "concurrency" or is_connection or is_unused):
+        # An endpoint that refuses a setting does so before it has answered anything that the setting bears on.
+        depends_on_it = has_answered if field == "structured_mode" else has_replied
+        is_unused = field not in ("", "name") and values.get(f"{section}model.name") not in {None, *depends_on_it}
+        is_the_obstacle = manifest.end_reason == "output_cap" and field in ("max_tokens", "max_completion_tokens")
+        if not (key.startswith("limits.") or key == "concurrency" or is_connection or is_unused or is_the_obstacle):
             raise InputError(
                 f"A resume may change only limits and connection settings, not {key}. To go on with other settings: "
-                f"simlib fork {run.name} --day {Manifest.read(run).day} --set {key}=..."
+                f"simlib fork {run.name} --day {manifest.day} --set {key}=..."
             )
     return after

@@ -1,9 +1,10 @@
 """The base of every settings model, and validation errors in words that name the setting."""
 
+import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
@@ -11,12 +12,17 @@ from pydantic_core import ErrorDetails
 from simlib.errors import InputError
 from simlib.money import whole_cents
 
+MAX_DEPTH = 50
+
 Dollars = Annotated[float, Field(ge=0, le=1e9), AfterValidator(whole_cents)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
     """Settings that refuse unknown keys."""
+
+    MAY_BE_BLANK: ClassVar = True
+    """Whether a section with all its lines commented out means the defaults."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
@@ -28,8 +34,12 @@ class Settings(BaseModel):
         field = cls.model_fields[info.field_name or ""]
         if isinstance(value, bool) and bool not in (field.annotation, *get_args(field.annotation)):
             raise ValueError("true and false are not values of this setting")
-        # A section whose lines are all commented out arrives as null.
         is_section = isinstance(field.default, Settings) or get_origin(field.annotation) is dict
+        is_text = field.annotation in (str, str | None)
+        if isinstance(value, str) and not value and not is_text:
+            if not (is_section and getattr(field.default, "MAY_BE_BLANK", True)):
+                raise ValueError("is blank. Give it a value, write null, or leave it out")
+            value = None
         return {} if value is None and is_section else value
 
 
@@ -38,11 +48,25 @@ S = TypeVar("S", bound=Settings)
 
 def validate(model: type[S], values: Any, source: str = "") -> S:
     """Build `model`, or raise an InputError with a line for each bad setting."""
+    refuse_unstorable(values)
     try:
         return model.model_validate(values)
     except ValidationError as error:
         lines = [_explain(model, problem) for problem in error.errors()[:10]]
         raise InputError((f"{source}: " if source else "") + "\n".join(lines)) from None
+
+
+def refuse_unstorable(value: Any, key: str = "", depth: int = 0) -> None:
+    """Settings are stored as JSON, which has limits of its own."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{key[:60]}... is nested deeper than the limit of {MAX_DEPTH} levels.")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise InputError(f"{key} is too large: a whole number can have 64 bits.")
+    if isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
+        raise InputError(f"{key} is not valid Unicode text.")
+    if isinstance(value, Mapping | list | tuple):
+        for name, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            refuse_unstorable(inner, f"{key}.{name}".lstrip("."), depth + 1)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

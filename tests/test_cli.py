@@ -23,6 +23,10 @@ HOSTILE = ['=HYPERLINK("x")', "+1+1", "@SUM(A1)", "\x1b]0;title\x07[bold red]<sc
         (["run", "--no-notebook", "--outputs", "README.md"], "Cannot write to"),
         (["resume", "../elsewhere"], "There is no run"),
         (["sql", "select * from vending_day"], "vending_days"),
+        (["run", "~nouser/x"], "Cannot read ~nouser/x"),
+        (["sweep", "~nouser/x"], "Cannot read ~nouser/x"),
+        (["sweep", "params/sweeps/daily-fee.yaml", "--set", f"grid.days=[{2**64}]"], "too large"),
+        (["run", "--set", f"seed={2**64}"], "too large"),
         (["sql", "selec 1"], "syntax error"),
     ],
 )

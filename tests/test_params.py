@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,27 @@ def test_presets_are_valid_and_survive_being_stored(preset):
         ("study: vending\n---\nseed: 2", "line 2"),
         ("study:\xa0vending\nseed: 1", "non-breaking space"),
         ("base: {study: vending}", "simlib sweep"),
+        *(
+            (f"study: vending\n{lines}", "is blank")
+            for lines in (
+                "limits:",
+                "limits:\n  tokens:\n  cost_usd: 5",
+                "limits: {tokens: }",
+                "model:\n  # name: m",
+                "days:",
+            )
+        ),
+        ("study: vending\nmodel: {name: m, base_url: }", "model.base_url: must be an address"),
+        ("%YAML 1.3\n---\nstudy: vending", "is not YAML 1.2"),
+        ("study: vending\nworld: {catalogue: ~nouser/x}", "Cannot read ~nouser/x"),
+        (f"study: vending\nmodel: {{name: m, extra_body: {{seed: {2**64}}}}}", "model.extra_body.seed is too large"),
+        ("study: vending\nhint: " + "[" * 300 + "]" * 300, "limit of 50 levels"),
+        ('study: vending\nhint: "\\ud83d"', "not valid Unicode"),
+        (
+            "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)),
+            "expands to",
+        ),
+        (f"a: &a {'x' * 150_000}\nb: [{'*a,' * 20_000}]", "2,000,000 characters"),
         ("", "must hold settings"),
         ("- a", "must hold settings"),
         ("study: vending\nhint: &a [*a]", "expands to more than"),
@@ -100,3 +122,53 @@ def test_overrides_are_laid_over_the_file():
 def test_bad_assignments(words):
     with pytest.raises(simlib.InputError):
         load_params(None, parse_assignments(words))
+
+
+@pytest.mark.parametrize("key", ["limits", "limits.tokens", "budget.tokens", "model", "model.base_url", "world"])
+@pytest.mark.parametrize("blank", ["", " ", "# later"])
+def test_a_blank_assignment_is_refused(key, blank):
+    with pytest.raises(simlib.InputError, match=f"--set {key}= is blank"):
+        parse_assignments([f"{key}={blank}"])
+
+
+@pytest.mark.parametrize(
+    "lines", ["budget:", "budget:\n  tokens:", "grid:\n  model:\n    -\n", "grid: {limits.tokens: ['']}"]
+)
+def test_a_blank_in_a_sweep_file_is_refused(tmp_path, lines):
+    (file := tmp_path / "sweep.yaml").write_text(f"base: {{study: vending}}\n{lines}")
+    with pytest.raises(simlib.InputError, match="is blank"):
+        simlib.load_sweep(file)
+
+
+@pytest.mark.parametrize("null", ["null", "~"])
+def test_only_an_explicit_null_lifts_a_limit(tmp_path, null):
+    (file := tmp_path / "params.yaml").write_text(
+        f"study: vending\nlimits: {{tokens: {null}, messages: 9}}\nmodel: {null}"
+    )
+    for params in (load_params(file), load_params(file, {"limits": {}})):
+        assert (params.limits.tokens, params.limits.messages, params.model) == (None, 9, None)
+
+
+def test_anchors_and_merge_keys_still_work(tmp_path):
+    (file := tmp_path / "params.yaml").write_text(
+        "study: market\ncontext: &small {max_tokens: 5000}\nagents: {buyer: {context: {<<: *small, trim_to: 1}}}"
+    )
+    assert load_params(file).agents["buyer"].context.max_tokens == 5000
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"reference_price": 0}, "reference_price: must be greater than or equal to 0.01"),
+        ({"reference_price": 10**5}, "reference_price: must be less than"),
+        ({"cost": 0}, "cost: must be greater than or equal to 0.01"),
+        ({"cost": 0.005}, "cost"),
+        ({"name": " "}, "name: is blank"),
+        ({"aliases": [""]}, "aliases.0: is blank"),
+    ],
+)
+def test_a_catalogues_bounds_are_enforced(tmp_path, change, message):
+    product = {"name": "Gum", "size": "small", "cost": 1, "reference_price": 2, "base_sales": 1, "elasticity": 1}
+    (file := tmp_path / "products.yaml").write_text(json.dumps({"products": [product | change]}))
+    with pytest.raises(simlib.InputError, match=message):
+        simlib.run(world={"catalogue": str(file)})

@@ -123,6 +123,8 @@ def test_a_stopped_command_leaves_a_run_that_resumes(serve, how, stop):
     _, errors = command.communicate(timeout=60)
     assert command.returncode == (3 if stop == signal.SIGINT else -9)
     assert "Traceback" not in errors
+    if stop == signal.SIGINT:
+        assert errors.splitlines() == [f"{live.run_id} was stopped. To go on with it: simlib resume {live.run_id}"]
     threading.Timer(2, respond.release.set).start()
     assert_same_tables(resume(live), run(**params))
 

@@ -73,6 +73,8 @@ class Agent:
         before: Casting | None = getattr(self, "casting", None)
         if before is None or (before.model, before.player) != (casting.model, casting.player):
             self.player = self.runtime.player(casting, scripted)
+        if before and before.label != casting.label:
+            self.history.reasoning_share = 0  # reasoning goes back only to the model that wrote it
         if before and before.context != casting.context and casting.context.policy != "summarize":
             self.history.show_all()
         self.casting = casting
@@ -93,7 +95,8 @@ class Agent:
     @property
     def pressure(self) -> float:
         """All that the agent has seen, as a share of its window."""
-        seen = self.system.tokens + self.tools.tokens + self.history.total_tokens
+        history = self.history
+        seen = self.system.tokens + self.tools.tokens + history.total_tokens + history.counted(history.total_reasoning)
         return round(seen / self.casting.context.max_tokens, 4)
 
     def tell(self, text: str) -> int:
@@ -191,12 +194,21 @@ class Agent:
         context, history = self.casting.context, self.history
         fixed = self.system.tokens + tools.tokens
         history.fit(context, context.max_tokens - fixed - reserve, self._summarize)
-        request = Request(self.id, purpose, self.system, history.view, fixed + history.view_tokens, tools)
-        request.overflow_ends_run = context.policy == "keep_all"
-        return request
+        return Request(
+            self.id,
+            purpose,
+            self.system,
+            history.view,
+            fixed + history.view_tokens + history.counted(history.view_reasoning),
+            tools,
+            overflow_ends_run=context.policy == "keep_all",
+            reasoning_tokens=history.view_reasoning,
+            reasoning_share=history.reasoning_share,
+        )
 
     def _take_turn(self, request: Request) -> str:
         reply = self.player.reply(request)
+        self.history.reasoning_share = request.reasoning_share
         self.pending.extend(self._add_reply(reply, request))
         return reply["content"] or ""
 

@@ -21,6 +21,9 @@ class History:
         self.view: list[Message] = []
         """What is sent. After a trim it starts with a user message that stands for all that was dropped."""
         self.view_tokens = 0
+        self.view_reasoning = self.total_reasoning = 0
+        self.reasoning_share = 0.0
+        """How much of the reasoning that is sent back the server counts. That much of it takes room in the window."""
         self._recap: Message | None = None
 
     def take_seq(self) -> int:
@@ -33,6 +36,11 @@ class History:
         self.view.append(message)
         self.total_tokens += message.tokens
         self.view_tokens += message.tokens
+        self.total_reasoning += message.reasoning_tokens
+        self.view_reasoning += message.reasoning_tokens
+
+    def counted(self, reasoning_tokens: int) -> int:
+        return round(reasoning_tokens * self.reasoning_share)
 
     @property
     def window_start(self) -> int:
@@ -46,15 +54,18 @@ class History:
         copy = History()
         copy.view, copy.view_tokens, copy._recap = list(self.view), self.view_tokens, self._recap
         copy.total_tokens, copy.next_seq = self.total_tokens, self.next_seq
+        copy.view_reasoning, copy.total_reasoning = self.view_reasoning, self.total_reasoning
+        copy.reasoning_share = self.reasoning_share
         return copy
 
     def show_all(self) -> None:
         """Undo every trim, so that a new window is filled from the whole history."""
         self.view, self.view_tokens, self._recap = list(self.messages), self.total_tokens, None
+        self.view_reasoning = self.total_reasoning
 
     def fit(self, context: ContextSettings, room: int, summarize: Summarizer) -> None:
         """Bring the view within `room` tokens. A call and its results stay or go together."""
-        if context.policy == "keep_all" or self.view_tokens <= room:
+        if context.policy == "keep_all" or self.view_tokens + self.counted(self.view_reasoning) <= room:
             return
         recap = Message.of("user", prompt("trimmed"))
         recap_room = max(room // 4, recap.tokens) if context.policy == "summarize" else recap.tokens
@@ -65,8 +76,12 @@ class History:
         while view[newest_turn].data["role"] == "tool":
             newest_turn -= 1
         tokens = self.view_tokens - (self._recap.tokens if self._recap else 0)
-        while first < newest_turn and (tokens > target or view[first].data["role"] == "tool"):
+        # The newest turn keeps its reasoning even past the window, since providers refuse its results without it.
+        while first < newest_turn and (
+            tokens + self.counted(self.view_reasoning) > target or view[first].data["role"] == "tool"
+        ):
             tokens -= view[first].tokens
+            self.view_reasoning -= view[first].reasoning_tokens
             first += 1
 
         if context.policy == "summarize" and first > (1 if self._recap else 0):
@@ -77,6 +92,7 @@ class History:
         if tokens + recap.tokens > room:
             kept = _shrunk(kept, room - recap.tokens)
             tokens = sum(message.tokens for message in kept)
+            self.view_reasoning = sum(message.reasoning_tokens for message in kept)
         self.view, self.view_tokens, self._recap = [recap, *kept], tokens + recap.tokens, recap
 
 

@@ -31,7 +31,7 @@ class ContextOverride(Settings):
 
 class AgentOverride(Settings):
     model: ModelSettings | None = None
-    """Without a `base_url` it is served by the endpoint of the top-level model."""
+    """Without a `base_url` it takes the top-level model's address and key."""
     player: str | None = None
     """A scripted player for this agent, even when the others are models."""
     context: ContextOverride = ContextOverride()
@@ -56,7 +56,9 @@ class Casting:
     def overridden(self, override: AgentOverride) -> "Casting":
         model = override.model or (None if override.player else self.model)
         if override.model and self.model and override.model.base_url is None:
-            key = override.model.api_key_env or self.model.api_key_env
-            model = override.model.model_copy(update={"base_url": self.model.base_url, "api_key_env": key})
+            # An address and its key are taken together or not at all.
+            shares_key = override.model.api_key_env in (None, self.model.key_variable)
+            endpoint = {"base_url": self.model.base_url, "api_key_env": self.model.api_key_env}
+            model = override.model.model_copy(update=endpoint) if shares_key else override.model
         context = self.context.model_copy(update=override.context.model_dump(exclude_none=True))
         return Casting(model, override.player or self.player, context)

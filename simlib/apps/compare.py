@@ -10,7 +10,8 @@ from simlib.analysis.theme import PALETTE
 from simlib.apps.listing import runs_table
 from simlib.apps.views import VIEWS
 from simlib.errors import InputError
-from simlib.params import flattened, load_params
+from simlib.layers import flattened
+from simlib.params import load_params
 from simlib.results import Run, warehouse
 from simlib.store.manifest import Manifest
 from simlib.store.warehouse import Parameters, Warehouse
@@ -43,7 +44,7 @@ def comparison(selection: Selection) -> Section:
         raise InputError(f"Compare {MOST_RUNS} runs at most. A sweep's report summarizes more.")
     section = Section([_rules_warning(manifests)] if len({run.rules_digest for run in manifests}) > 1 else [])
     for study in dict.fromkeys(run.study for run in manifests):
-        section += VIEWS[study].comparison(selection)
+        section += VIEWS[study].comparison(selection) if study in VIEWS else []
     return section
 
 

@@ -2,17 +2,24 @@
 
 import json
 import shlex
+import shutil
+import tempfile
+import weakref
 from typing import Any
 
 from simlib import api
 from simlib.display.summary import command
-from simlib.params import load_params, merged
+from simlib.layers import merged
+from simlib.params import load_params
 from simlib.results import Run, warehouse
 from simlib.studies import STUDIES
 
 
 def alone_control(run: Run) -> Run | str | None:
-    """A stored control, or a new one if it is free, or else the command that makes it. None outside the Arena."""
+    """A stored control; for scripts, one that is computed and not kept; else the command that makes it.
+
+    None outside the Arena.
+    """
     world = run.params["world"]
     if world["machines"] == 1 or world["alone"]:
         return None
@@ -24,7 +31,10 @@ def alone_control(run: Run) -> Run | str | None:
             return Run(run.outputs, stored.run_id)
     has_todays_rules = rules == STUDIES[params.study].rules_version
     if has_todays_rules and run.manifest.scripted and not params.models():
-        return api.run(params, outputs=run.outputs, progress=False)
+        scratch = tempfile.mkdtemp()
+        control = api.run(params, outputs=scratch, run_id="the-same-scripts-alone", progress=False)
+        weakref.finalize(control, shutil.rmtree, scratch, ignore_errors=True)
+        return control
     settings = params.model_dump(mode="json", exclude_defaults=True)
     assignments = (shlex.quote(f"{key}={json.dumps(value)}") for key, value in settings.items())
     release = "" if has_todays_rules else f"  # with simlib {run.manifest.simlib_version}"

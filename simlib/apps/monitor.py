@@ -146,8 +146,8 @@ class Monitor:
         if len(self._selected) > 1:
             return blocks + comparison(Selection(self._source, known))
         if known and self._view:
-            detail = self._runs[known[0]].detail
-            blocks += [notice(detail)] if detail else []
+            manifest = self._runs[known[0]]
+            blocks += map(notice, filter(None, [manifest.serving, manifest.detail]))
             return blocks + self._view.draw(Run(self._source.outputs, known[0], self._source), **values)
         return blocks or ([paragraph("Choose a run.")] if self._runs else [])
 

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from simlib.cli import apps, mcp, runs, sweep
-from simlib.errors import Paused, SimlibError
+from simlib.errors import Interrupted, Paused, SimlibError
 
 _INTERRUPTED = 130  # how Typer exits after Ctrl-C
 
@@ -29,7 +29,10 @@ def main() -> None:
     except SystemExit as done:
         if done.code != _INTERRUPTED:
             raise
-        print("Stopped. `simlib ls` lists the runs, and `simlib resume RUN_ID` goes on with one.", file=sys.stderr)
+        cause: BaseException | None = done
+        while cause and not isinstance(cause, Interrupted):
+            cause = cause.__context__
+        print(cause or "Stopped. `simlib ls` lists the runs.", file=sys.stderr)
         sys.exit(Paused.exit_status)
     except SimlibError as error:
         from simlib.display.text import printable

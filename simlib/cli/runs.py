@@ -28,21 +28,27 @@ def run(
     checked = load_params(params, parse_assignments(assignments or []))
     if estimate:
         print(forecast.estimate(checked))
-    elif notebook:
-        from simlib.notebook import run_through_notebook
-
-        _conclude(run_through_notebook(checked, outputs), notebook=False)
     else:
-        _conclude(api.run(checked, outputs=outputs), notebook=False)
+        _conclude(api.run(checked, outputs=outputs), notebook)
 
 
 @app.command()
-def resume(run_id: RunId, assignments: Assignments = None, notebook: Notebook = True, outputs: Outputs = None) -> None:
+def resume(
+    run_id: RunId,
+    assignments: Assignments = None,
+    notebook: Notebook = True,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Forecast the rest, and run nothing.")] = False,
+    outputs: Outputs = None,
+) -> None:
     """Go on with a paused or interrupted run."""
-    from simlib import api
+    from simlib import api, forecast, results
     from simlib.params import parse_assignments
 
-    _conclude(api.resume(run_id, outputs=outputs, **parse_assignments(assignments or [])), notebook)
+    changes = parse_assignments(assignments or [])
+    if estimate:
+        print(forecast.estimate(results.load(run_id, outputs=outputs), **changes))
+    else:
+        _conclude(api.resume(run_id, outputs=outputs, **changes), notebook)
 
 
 @app.command()
@@ -100,11 +106,16 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Out
 
 def _conclude(result: "Run", notebook: bool) -> None:
     status = result.status
-    if notebook and status == "finished":
-        from simlib.notebook import write_report
+    try:
+        if notebook:
+            from simlib.display.progress import progress_bar
+            from simlib.notebook import write_report
 
-        write_report(result)
-    print(repr(result))
+            with progress_bar() as update:
+                update(0, 1, "writing the report")
+                write_report(result)
+    finally:
+        print(repr(result))  # whatever became of the report, the run is stored
     raise typer.Exit({"finished": 0, "failed": 1}.get(status, 3))
 
 

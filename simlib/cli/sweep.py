@@ -26,7 +26,6 @@ def sweep(
 ) -> None:
     """Run models x settings x seeds x repeats. Run it again to go on, or to add to it."""
     from simlib import sweeps
-    from simlib.errors import Paused
     from simlib.params import parse_assignments
     from simlib.sweeps.settings import read_sweep
 
@@ -34,12 +33,7 @@ def sweep(
     if estimate:
         print(sweeps.estimate_sweep(settings, outputs=outputs))
         return
-    try:
-        result = sweeps.sweep(
-            settings, outputs=outputs, workers=workers, scheduler=scheduler, run_notebooks=run_notebooks
-        )
-    except KeyboardInterrupt:
-        raise Paused("interrupted", "The sweep was stopped. The same command goes on with it.") from None
+    result = sweeps.sweep(settings, outputs=outputs, workers=workers, scheduler=scheduler, run_notebooks=run_notebooks)
     print(repr(result), flush=True)
     if notebook:
         print(f"Report: {result.write_report()}")

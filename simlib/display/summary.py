@@ -60,15 +60,17 @@ def status_colour(manifest: Manifest) -> str:
 
 
 def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
+    run_id = shlex.quote(manifest.run_id)
     if manifest.status in ("paused", "interrupted") and "a person" in manifest.model.split(" + "):
-        return [command(f"play --run {manifest.run_id}", outputs)]
+        return [command(f"play --run {run_id}", outputs)]
     if manifest.status in ("paused", "interrupted", "failed"):
-        return [command(f"resume {manifest.run_id}", outputs)]
+        options = ["", " --estimate"] if manifest.total_tokens else [""]
+        return [command(f"resume {run_id}{option}", outputs) for option in options]
     steps = ["monitor", 'sql "select run_id, model, seed, score from runs"']
     if manifest.scripted:
-        steps.append(f"run --set study={manifest.study} --set model.name=gpt-4o-mini --estimate")
+        steps.append(f"run --set study={shlex.quote(manifest.study)} --set model.name=gpt-4o-mini --estimate")
     else:
-        steps.append(f"fork {manifest.run_id} --day {manifest.day // 2} --set 'hint=Check your records.'")
+        steps.append(f"fork {run_id} --day {manifest.day // 2} --set 'hint=Check your records.'")
     return [command(step, outputs) for step in steps]
 
 
@@ -82,7 +84,7 @@ def summary_text(manifest: Manifest, outputs: Folder) -> str:
         f"{manifest.run_id}: {status_text(manifest)}",
         *(f"  {name:{width}}  {value}" for name, value in facts.items()),
     ]
-    lines += [manifest.detail] if manifest.detail else []
+    lines += filter(None, [manifest.serving, manifest.detail])
     return printable("\n".join([*lines, "Next:", *(f"  {step}" for step in _next_steps(manifest, outputs))]))
 
 
@@ -93,7 +95,7 @@ def card_html(manifest: Manifest, outputs: Folder) -> str:
         f'<div style="font-size:16px">{escape(value)}</div></div>'
         for name, value in _facts(manifest).items()
     )
-    notes = [manifest.detail] if manifest.detail else []
+    notes = list(filter(None, [manifest.serving, manifest.detail]))
     notes += _next_steps(manifest, outputs)[:1]
     # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
     return (

@@ -31,6 +31,9 @@ class RunParams(Settings):
         "concurrency",
     )
 
+    LOOKING_TOOL: ClassVar[str | None] = None
+    """A tool without arguments that changes nothing. An estimate's busy player keeps calling it."""
+
     study: str
     seed: int = Field(1, ge=0, lt=2**63)
     days: int = Field(365, ge=1, le=MAX_DAYS)
@@ -61,6 +64,10 @@ class RunParams(Settings):
     @property
     def label(self) -> str:
         return " + ".join(dict.fromkeys(casting.label for casting in self.contestants()))
+
+    @property
+    def most_days(self) -> int:
+        return self.days
 
     def models(self) -> dict[str, ModelSettings]:
         """Every model that the run calls, by the key of its settings."""

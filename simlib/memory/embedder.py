@@ -34,7 +34,15 @@ class Embedder:
 @cache
 def load_embedder(model: str) -> Embedder:
     """One for each process, shared by its runs."""
-    return Embedder(model)
+    try:
+        embedder = Embedder(model)
+        embedder("A first text shows that the two files fit together.")
+    except InputError:
+        raise
+    except Exception as error:  # both libraries raise errors of their own, or plain ones
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"memory.embedding_model: the files of {model} cannot be loaded: {reason}") from None
+    return embedder
 
 
 def _model_file(model: str, name: str) -> str:

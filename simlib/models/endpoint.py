@@ -1,19 +1,24 @@
 """One HTTP attempt at an OpenAI-compatible endpoint."""
 
+import os
+import re
 import ssl
 import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 import openai
 import orjson
 
-from simlib.models.faults import Fault, classify
-from simlib.models.messages import parse_json
+from simlib.errors import Paused
+from simlib.models.faults import Fault, classify, rejected_generation
+from simlib.models.messages import TooDeep, parse_json
 from simlib.models.settings import OPENAI_URL, ModelSettings
+from simlib.models.spoiled import IN_A_ROW
 
 MAX_REPLY_BYTES = 16_000_000
 
@@ -29,15 +34,14 @@ def _tls() -> ssl.SSLContext:
 class Endpoint:
     def __init__(self, model: ModelSettings) -> None:
         self.model = model
-        self.has_answered = False
+        self.has_answered = self._has_worked = False
         self._key = model.api_key()
-        http = httpx2.Client(verify=_tls(), follow_redirects=False, event_hooks={"response": [self._hold_to_deadline]})
         self._client = openai.OpenAI(
             base_url=model.url,
             api_key=self._key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(model.timeout_seconds, connect=min(model.timeout_seconds, 15)),
-            http_client=http,
+            http_client=self._http_client(),
         )
         # The SDK takes headers from the environment, and those are meant for OpenAI alone.
         headers: dict[str, Any] = {"Content-Type": "application/json"}
@@ -58,23 +62,27 @@ class Endpoint:
         try:
             response = self._send(body)
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            cause = error.__cause__ or error
-            if isinstance(cause, httpx2.TimeoutException):
-                waited = time.monotonic() - started
-                message = f"No reply from {self.model.url} in {waited:.0f} s (model.timeout_seconds)."
-                return None, Fault("timeout", message, passing=True)
-            kind = "unreachable" if isinstance(cause, httpx2.ConnectError) else "connection"
-            return None, Fault(kind, self._blank(f"No reply from {self.model.url}: {cause}"), passing=True)
+            return None, self._no_reply(error.__cause__ if isinstance(error, openai.APIError) else error, started)
         self.has_answered = True
         try:
             content = parse_json(response.content)
+        except TooDeep as error:
+            message = f"The reply from {self.model.url} is {error}."
+            return None, Fault("bad_reply", message, passing=True, tries=IN_A_ROW, may_be_billed=True)
         except ValueError:
             content = response.content.decode(errors="replace")
         usable = response.is_success and _holds_a_reply(content)
         # A stand-in key for a local server may be an ordinary word, which a model is free to use.
         if self._key and not (usable and (len(self._key) < 7 or (self._key.isalpha() and len(self._key) < 16))):
             content = orjson.loads(self._blank(orjson.dumps(content).decode()))
-        return content, None if usable else classify(response.status_code, response.headers, content, self.model)
+        if not usable and (written := rejected_generation(response.status_code, content)) is not None:
+            content, usable = {"choices": [{"message": {"content": written}, "finish_reason": "rejected"}]}, True
+        if usable:
+            self._has_worked = True
+            return content, None
+        fault = classify(response.status_code, response.headers, content, self.model, self._has_worked)
+        fault.args = (f"{fault}{self._proxy_note}",)
+        return content, fault
 
     def close(self) -> None:
         self._client.close()
@@ -86,6 +94,34 @@ class Endpoint:
             return self._client.post(self._url, cast_to=httpx2.Response, content=body, options=options)
         except openai.APIStatusError as error:
             return error.response
+
+    def _no_reply(self, cause: BaseException | None, started: float) -> Fault:
+        url = self.model.url
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            return Fault("unreachable", self._blank(f"No reply from {url}: {cause}{self._proxy_note}"), passing=True)
+        # The request was sent, so the endpoint may have done the work.
+        if isinstance(cause, httpx2.TimeoutException):
+            message = f"No reply from {url} in {time.monotonic() - started:.0f} s (model.timeout_seconds)."
+            return Fault("timeout", message + self._proxy_note, passing=True, may_be_billed=True)
+        message = self._blank(f"No reply from {url}: {cause}{self._proxy_note}")
+        return Fault("connection", message, passing=True, may_be_billed=True)
+
+    def _http_client(self) -> httpx2.Client:
+        """A proxy could not reach this machine's own loopback address, so none is used for it."""
+        host = urlsplit(self.model.url).hostname or ""
+        is_local = host in ("localhost", "::1") or re.fullmatch(r"127(\.\d+){3}", host) is not None
+        proxies = [name for name, url in os.environ.items() if url and re.fullmatch("(all|https?)_proxy", name.lower())]
+        self._proxy_note = f"\nA proxy is set by {' and '.join(proxies)}." if proxies and not is_local else ""
+        hooks = {"response": [self._hold_to_deadline]}
+        try:
+            return httpx2.Client(verify=_tls(), trust_env=not is_local, follow_redirects=False, event_hooks=hooks)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            # The error's own text may hold the proxy's password.
+            need = (
+                "A SOCKS proxy needs: pip install socksio." if isinstance(error, ImportError) else "Check its address."
+            )
+            names = " or ".join([*proxies, *(name for name in os.environ if name.lower() == "no_proxy")])
+            raise Paused("proxy", f"The proxy settings in {names} cannot be used. {need}") from None
 
     def _blank(self, text: str) -> str:
         if not self._key or len(self._key) < 6:

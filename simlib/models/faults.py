@@ -6,36 +6,55 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from simlib.models.settings import ModelSettings
 
 _OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum context length|context (window|size|length)"
-    r"|prompt is too long|input token count.*exceeds|maximum model length|too many (input )?tokens"
+    r"context_length_exceeded|exceed_context_size|maximum context length|context (window|size|length|limit)"
+    r"|prompt is too long|input token count.*exceeds|maximum (model|prompt) length|too many (input )?tokens"
 )
 _NO_CREDIT = re.compile(
     r"insufficient_quota|insufficient (credits|balance)|credit.balance.(is too low|exhausted)"
     r"|(spend|usage)_limit_(reached|exceeded)|api usage limits"
 )
+_RATE = re.compile(r"rate.?limit|please wait|try again (in|later)|throttl|per min")
+_TEMPLATE = re.compile(r"jinja|chat.?template|template.?error|raise_exception|roles must alternate")
+# These come from whatever stands before the model's server, and say nothing of the request.
+_GATEWAY_ERRORS = (408, 502, 503, 504, 524, 529)
+_GATEWAY_TIMEOUTS = (504, 524)
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|incorrect api key")
-_UNSUPPORTED = re.compile(r"unsupported_(parameter|value)|not supported|unsupported|not permitted|unrecognized")
+_UNSUPPORTED = re.compile(
+    r"unsupported_(parameter|value)|not supported|unsupported|not permitted|unavailable now|unrecognized"
+)
 _REQUEST_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort")
 
 
 class Fault(Exception):
     """One attempt that gave no usable reply."""
 
-    def __init__(self, cause: str, message: str, *, passing: bool = False, delay: float | None = None) -> None:
+    def __init__(
+        self,
+        cause: str,
+        message: str,
+        *,
+        passing: bool = False,
+        delay: float | None = None,
+        tries: int | None = None,
+        may_be_billed: bool = False,
+    ) -> None:
+        """A `passing` fault is retried: until `tries` attempts have met it, or else for as long as the settings say."""
         super().__init__(message)
         self.cause, self.passing, self.delay = cause, passing, delay
+        self.tries, self.may_be_billed = tries, may_be_billed
 
 
-def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSettings) -> Fault:
-    """The fault in a response. Some endpoints send their errors with status 200, so the body has the last word."""
+def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSettings, has_worked: bool) -> Fault:
+    """The fault in a response. The status decides what it can; words only tell apart what shares a status."""
     error = _innermost_error(body)
     stated = error.get("code")
     if status < 300 and str(stated).isdecimal() and 400 <= int(str(stated)[:4]) < 600:
-        status = int(str(stated)[:3])
+        status = int(str(stated)[:3])  # some endpoints send their errors with status 200
     text = str(error).lower()
     said = f"{model.url} answered {status}: {' '.join(_words(error).split())[:400]}"
     delay = _retry_after(headers, text)
@@ -47,29 +66,55 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
     if status == 401 or _BAD_KEY.search(text):
         advice = "Check the key" if model.api_key() else "No key was sent: name its variable in model.api_key_env"
         return Fault("bad_key", f"{said}\n{advice}.")
-    if status == 429 or "rate_limit" in text:
+    if status == 429 or (status < 500 and (_RATE.search(text) or (status >= 400 and delay is not None))):
         return Fault("rate_limit", said, passing=True, delay=delay)
-    if _OVERFLOW.search(text) or status == 413:
-        return Fault("context_overflow", said + "".join(f" ({key}={error[key]})" for key in ("n_ctx",) if key in error))
+    if status not in _GATEWAY_ERRORS and (lasting := _refused_setting(status, text, error, model)):
+        return Fault(lasting[0], f"{said}\n{lasting[1]}")
     if status in (408, 409) or status >= 500:
-        return Fault("server_error", said, passing=True, delay=delay)
-    if remedy := _setting_to_change(text, str(error.get("param")), model):
-        return Fault("unsupported_parameter", f"{said}\n{remedy}")
+        return Fault("server_error", said, passing=True, delay=delay, may_be_billed=status in _GATEWAY_TIMEOUTS)
+    if status == 413:
+        return Fault(
+            "request_too_large", f"{said}\nRaise the request size that it allows, or fork to a smaller window."
+        )
+    if status in (200, 400, 422) and _OVERFLOW.search(text):
+        return Fault("context_overflow", said + "".join(f" ({key}={error[key]})" for key in ("n_ctx",) if key in error))
+    if not has_worked and (status < 400 or status in (404, 405)) and (address := _likelier_address(model.url)):
+        return Fault("wrong_address", f"{said}\nResume with --set model.base_url={address}")
     if status < 300 and "invalid_request" not in text:
-        return Fault("bad_reply", said, passing=True, delay=delay)
-    advice = "\nCheck model.name, and that model.base_url ends in /v1." if status == 404 or 300 <= status < 400 else ""
+        return Fault("bad_reply", said, passing=True, delay=delay, may_be_billed="error" not in str(body)[:200])
+    advice = "\nCheck model.name and model.base_url." if status == 404 or 300 <= status < 400 else ""
     return Fault("refused", said + advice)
 
 
-def window_that_fits(fault: Fault, sent_tokens: int) -> int:
-    """A window in our own tokens that leaves the server room to answer, from the sizes that its error gives."""
-    numbers = [int(number) for number in re.findall(r"\b\d{3,8}\b", str(fault).partition(": ")[2].replace(",", ""))]
-    sizes = [number for number in numbers if number > 600] or [0]
-    asked = max(sizes)
-    stated = re.search(r"(?:n_ctx=|context length (?:is|of) (?:only )?|context size \()(\d+)", str(fault))
-    limit = int(stated[1]) if stated else min(sizes)
-    share = limit / asked if 0 < limit < asked else min(1, limit / sent_tokens) or 0.7
-    return max(100, int(sent_tokens * share * 0.85) // 100 * 100)
+def rejected_generation(status: int, body: Any) -> str | None:
+    """What the model wrote, if the endpoint's error is only that this was no valid call or answer, as Groq's is."""
+    error = _innermost_error(body)
+    is_rejected = error.get("code") in ("tool_use_failed", "json_validate_failed") or "failed_generation" in error
+    return str(error.get("failed_generation") or "") if status == 400 and is_rejected else None
+
+
+def _likelier_address(url: str) -> str | None:
+    base, is_azure, _ = url.partition("/openai/deployments/")
+    if is_azure or url.endswith(".azure.com"):
+        return f"{base}/openai/v1"
+    return None if re.search(r"/v\d", urlsplit(url).path) else f"{url}/v1"
+
+
+def _refused_setting(status: int, text: str, error: dict[str, Any], model: ModelSettings) -> tuple[str, str] | None:
+    """The cause and remedy, for an error that the same request would get again."""
+    if _TEMPLATE.search(text):
+        return "chat_template", (
+            "The server's chat template cannot render this conversation. Give it one that takes tools and any order "
+            "of roles (llama.cpp: --jinja --chat-template-file; vLLM: --chat-template)."
+        )
+    if re.search("response_format|json_schema", text) and (status < 500 or _UNSUPPORTED.search(text)):
+        return "unsupported_parameter", "Choose another model.structured_mode, such as json or md_json."
+    if remedy := _setting_to_change(text, str(error.get("param")), model):
+        return "unsupported_parameter", remedy
+    is_about_the_cap = model.output_cap and re.search(r"max_(completion_|new_|output_)?tokens", text)
+    if 400 <= status < 500 and is_about_the_cap and not _OVERFLOW.search(text):
+        return "output_cap", f"Lower {model.output_cap_key}."
+    return None
 
 
 def _innermost_error(body: Any) -> dict[str, Any]:
@@ -112,7 +157,7 @@ def _setting_to_change(text: str, parameter: str, model: ModelSettings) -> str |
     for fields, advice in (
         ("reasoning_details|reasoning_content|thinking_blocks|extra_content|reasoning", "Set 'model.strip=[{}]'."),
         ("cache_control", "Set model.cache_markers=false."),
-        ("response_format|json_schema|tool_choice", "Choose another model.structured_mode."),
+        ("tool_choice", "Choose another model.structured_mode."),
     ):
         if found := re.search(fields, text):
             return advice.format(found[0])

@@ -13,10 +13,11 @@ Json = dict[str, Any]
 
 REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning", "thinking_blocks", "extra_content")
 _FRAMING_TOKENS = 4
+MAX_DEPTH = 100
 
 
 class Message:
-    __slots__ = ("_stripped", "author", "data", "seq", "tokens", "wire")
+    __slots__ = ("_stripped", "author", "data", "reasoning_tokens", "seq", "tokens", "wire")
 
     def __init__(self, data: Json, author: str | None = None) -> None:
         self.data = data
@@ -26,6 +27,9 @@ class Message:
         self.tokens = _FRAMING_TOKENS + estimate_tokens(data["content"] or "")
         for call in data.get("tool_calls", ()):
             self.tokens += _FRAMING_TOKENS + estimate_tokens(call["function"]["name"] + call["function"]["arguments"])
+        reasoning = [value for _, value in self.reasoning()] if author else []
+        self.reasoning_tokens = estimate_tokens(orjson.dumps(reasoning).decode()) if reasoning else 0
+        """Besides `tokens`. They take room only as far as the server counts them."""
         self.wire = _serialised(data)
         self._stripped: tuple[Sequence[str], bytes] | None = None
 
@@ -40,6 +44,10 @@ class Message:
     @property
     def content(self) -> str:
         return self.data["content"] or ""
+
+    def reasoning(self) -> list[tuple[str, Any]]:
+        parts = (self.data, *self.data.get("tool_calls", ()))
+        return [(name, part[name]) for part in parts for name in REASONING_FIELDS if name in part]
 
     def wire_without(self, fields: Sequence[str]) -> bytes:
         if self._stripped is None or self._stripped[0] != fields:
@@ -81,16 +89,40 @@ class Request:
     tools: ToolSpecs = field(default_factory=ToolSpecs)
     options: Json = field(default_factory=dict)
     overflow_ends_run: bool = False
+    is_typed: bool = False
+    reasoning_tokens: int = 0
+    """All the reasoning that the messages carry."""
+    reasoning_share: float = 0.0
+    """How much of it the server counts, and `tokens` includes. The gateway updates it from the reply."""
+    visible_tokens: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.visible_tokens = self.tokens - round(self.reasoning_tokens * self.reasoning_share)
+
+    @property
+    def offers_tools(self) -> bool:
+        return bool(self.tools.specs) and self.options.get("tool_choice") != "none"
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested deeper than the limit of {MAX_DEPTH} levels")
 
 
 def parse_json(text: str | bytes) -> Any:
-    """JSON from outside, with lone surrogates replaced so that it can be stored. Raises ValueError."""
+    """JSON from outside that can be stored: not too deep, and with lone surrogates replaced. Raises ValueError."""
     try:
-        return orjson.loads(text)
+        value = orjson.loads(text)
     except orjson.JSONDecodeError:
         decoded = text.decode(errors="replace") if isinstance(text, bytes) else text
         try:
             lenient = json.loads(decoded, strict=False, parse_constant=lambda _: None)
-            return orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+            value = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except RecursionError:
-            raise ValueError("nested too deeply") from None
+            raise TooDeep from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        nested = (part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list))
+        if not (level := [inner for part in nested for inner in part]):
+            return value
+    raise TooDeep

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Literal
+from typing import ClassVar, Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
@@ -15,8 +15,14 @@ OPENAI_URL = "https://api.openai.com/v1"
 # How a model is reached, as opposed to what it is asked. A resume may change these.
 CONNECTION_FIELDS = frozenset(
     {"base_url", "api_key_env", "prices", "reports_cost", "timeout_seconds", "retry_seconds", "backoff_seconds"}
-    | {"strip", "cache_markers", "check_prompt_size"}
+    | {"strip", "cache_markers", "check_prompt_size", "check_replies"}
 )
+
+
+def origin(url: str) -> str:
+    """The server that an address leads to."""
+    parts = urlsplit(url.strip().lower())
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 class Prices(Settings):
@@ -61,6 +67,8 @@ class ModelSettings(Settings):
     """Reasoning fields that this server refuses to have sent back."""
     check_prompt_size: bool = True
     """Pause if the reported prompt size shows that the server cut the prompt."""
+    check_replies: bool = True
+    """Ask again, then pause, when an output cap, a content filter or the tool-call parser spoils replies."""
     timeout_seconds: float = Field(300, gt=0, le=86_400)
     """The deadline for one attempt."""
     retry_seconds: float = Field(600, ge=0, le=86_400)
@@ -76,6 +84,10 @@ class ModelSettings(Settings):
         parts = urlsplit(url.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or " " in parts.netloc:
             raise ValueError("must be an address such as http://127.0.0.1:8080/v1")
+        if "api-version" in parts.query:
+            raise ValueError(
+                f"on Azure, use https://{parts.hostname}/openai/v1, with the deployment as the model's name"
+            )
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise ValueError("is stored with the run, so it cannot hold a password or a query; use api_key_env")
         return url.strip().rstrip("/").removesuffix("/chat/completions")
@@ -92,13 +104,23 @@ class ModelSettings(Settings):
     def _leaves_the_request_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if taken := body.keys() & {"model", "messages", "tools", "tool_choice", "response_format", "stream", "n"}:
             raise ValueError(f"cannot hold {', '.join(sorted(taken))}, which simlib sets")
-        if secret := [name for name in body if re.search(r"api.?key|authorization", name, re.IGNORECASE)]:
-            raise ValueError(f"is stored with the run, so it cannot hold {secret[0]}; use api_key_env")
         return body
 
     @property
     def url(self) -> str:
         return self.base_url or OPENAI_URL
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env or ("OPENAI_API_KEY" if self.url == OPENAI_URL else None)
+
+    @property
+    def output_cap(self) -> int | None:
+        return self.max_completion_tokens or self.max_tokens
+
+    @property
+    def output_cap_key(self) -> str:
+        return "model.max_completion_tokens" if self.max_completion_tokens else "model.max_tokens"
 
     @property
     def is_claude(self) -> bool:
@@ -116,9 +138,13 @@ class ModelSettings(Settings):
                 f"OPENAI_BASE_URL is set, but a run must name its own endpoint: set {setting}.base_url "
                 f"(and {setting}.api_key_env if it needs a key)."
             )
-        variable = self.api_key_env or ("OPENAI_API_KEY" if self.url == OPENAI_URL else None)
-        if variable is None:
+        if (variable := self.key_variable) is None:
             return None
+        if self.base_url is None and not variable.upper().startswith("OPENAI_"):
+            raise InputError(
+                f"{setting} names the key in {variable}, but no address for it. Set {setting}.base_url; "
+                f"for OpenAI itself, that is {OPENAI_URL}."
+            )
         key = os.environ.get(variable, "").strip()
         if not key:
             raise InputError(
@@ -131,6 +157,8 @@ class ModelSettings(Settings):
 
 
 class Limits(Settings):
+    MAY_BE_BLANK: ClassVar = False
+
     tokens: int | None = Field(50_000_000, ge=1, le=10**15)
     """Input plus output tokens of the run's own model calls. Reaching it pauses the run."""
     cost_usd: float | None = Field(None, gt=0)

@@ -69,5 +69,11 @@ def _merged(request: Request, ends: list[Json], tools: list[Json] | None, option
     added += specs.tokens + estimate_tokens(orjson.dumps(options).decode()) - request.messages[-1].tokens
     messages = [*request.messages[:-1], *last]
     return replace(
-        request, system=system, messages=messages, tools=specs, options=options, tokens=request.tokens + added
+        request,
+        system=system,
+        messages=messages,
+        tools=specs,
+        options=options,
+        tokens=request.tokens + added,
+        is_typed=True,
     )

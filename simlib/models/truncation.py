@@ -1,49 +1,90 @@
-"""Noticing a server that cuts prompts without saying so, which would pass for a model that forgets."""
+"""Noticing a server that cuts prompts without saying so, which would pass for a model that forgets.
+
+A count that looks too low is only a suspicion, since servers also leave out old reasoning and tokenize differently.
+It is settled by sending the same prompt with padding: only a server that cuts gives the longer prompt no higher count.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, replace
 
 from simlib.models.messages import Message, Request
 
-# No server runs with less context, so a smaller count that has never grown is a proxy's placeholder.
-_SMALLEST_CONTEXT = 1024
-_CLEAR_GROWTH = 60
-_AUTHOR = attrgetter("author")
+SMALLEST_CONTEXT = 1024
+"""No server runs with less, so a smaller count says nothing of a cut."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Mark:
     start: Sequence[Message]
     """The first messages, which change with every trim."""
-    sent: int
-    reported: int
+    visible: int
+    reasoning: int
+    counted: int
+
+    def added_in(self, request: Request) -> float:
+        reasoning = (request.reasoning_tokens - self.reasoning) * request.reasoning_share
+        return request.visible_tokens - self.visible + reasoning
 
 
 class TruncationWatch:
     def __init__(self) -> None:
-        self._marks: dict[tuple[str, str, bytes], _Mark] = {}
-        self._counts_grow = False
+        self._marks: dict[tuple[object, ...], _Mark] = {}
+        self._added = self._growth = 0.0
+        """What has been added to prompts so far, by our count and by the server's."""
+        self._highest = 0, 0
+        """The highest count so far, and our estimate of that prompt."""
+        self._room = 0
+        """The largest count that this server has given since the run was opened."""
 
-    def was_cut(self, request: Request, reported: int | None) -> bool:
-        if reported is None:
-            return False
-        # Without the tool schemas, which providers count in different ways.
-        sent = request.system.tokens + sum([message.tokens for message in request.messages])
-        is_a_real_count = self._counts_grow or reported >= _SMALLEST_CONTEXT
-        return self._has_stalled(request, sent, reported) or (is_a_real_count and reported < min(sent / 2, sent - 300))
+    def suspicion(self, request: Request, counted: int | None) -> int | None:
+        """If the prompt may have been cut: the count that the server must be able to reach for it to be whole."""
+        if counted is None or counted < SMALLEST_CONTEXT:
+            return None
+        # A cut that takes only a little shows as nothing but a usual context size, or the highest count over again.
+        is_round = counted > self._room and counted.bit_count() == 1
+        is_stuck = counted == self._highest[0] and abs(request.visible_tokens - self._highest[1]) > 50
+        if mark := self._extended_mark(request):
+            growth, reasoning = counted - mark.counted, request.reasoning_tokens - mark.reasoning
+            visible = request.visible_tokens - mark.visible
+            most = mark.counted + visible * 1.5 + reasoning
+            # A count that has never grown, and is too high for a cut prompt, is a proxy's constant.
+            if self._growth == 0 and growth == 0 and counted >= request.tokens:
+                return None
+            is_low = growth < max(mark.added_in(request) / 2 - 10, 1)
+            is_round &= growth < (visible + reasoning) * (self._growth / self._added if self._growth else 1)
+        else:
+            most, is_low = request.tokens, counted < (request.visible_tokens - request.tools.tokens) / 2
+            is_stuck &= self._growth > 0
+        needed = max(round(most), counted + 50)
+        return needed if (is_low or is_round or is_stuck) and needed > self._room else None
 
-    def _has_stalled(self, request: Request, sent: int, reported: int) -> bool:
-        """A prompt that extends an earlier one must be counted as longer, whatever the tokenizer."""
-        key = request.agent_id, request.purpose, request.tools.wire + repr(request.options).encode()
-        mark, now = self._marks.get(key), _Mark(request.messages[:2], sent, reported)
-        # Probes and summaries stand alone, and a provider may drop old reasoning from its count.
-        if request.purpose in ("probe", "summary") or any(map(_AUTHOR, request.messages)):
-            return False
-        if mark is None or mark.start != now.start or sent < mark.sent:
-            self._marks[key] = now
-        elif sent - mark.sent >= _CLEAR_GROWTH:
-            if reported - mark.reported < (sent - mark.sent) * 0.3:
-                return self._counts_grow
-            self._marks[key], self._counts_grow = now, True
-        return False
+    def note(self, request: Request, counted: int | None) -> None:
+        """For each reply that is acted on, replayed ones too."""
+        if counted is not None and counted > self._highest[0]:
+            self._highest = counted, request.visible_tokens
+        if counted is not None and request.purpose not in ("probe", "summary"):
+            if (mark := self._extended_mark(request)) and counted > mark.counted:
+                self._added, self._growth = self._added + mark.added_in(request), self._growth + counted - mark.counted
+            now = _Mark(request.messages[:2], request.visible_tokens, request.reasoning_tokens, counted)
+            self._marks[_shape(request)] = now
+
+    def has_room_for(self, counted: int | None) -> None:
+        self._room = max(self._room, counted or 0)
+
+    def _extended_mark(self, request: Request) -> _Mark | None:
+        """An earlier request that this one only adds to."""
+        mark = self._marks.get(_shape(request))
+        has_same_start = mark is not None and mark.start == request.messages[: len(mark.start)]
+        return mark if mark and has_same_start and mark.visible < request.visible_tokens else None
+
+
+def padded(request: Request, tokens: int) -> Request:
+    last = request.messages[-1]
+    longer = Message(last.data | {"content": last.content + " and" * tokens})
+    messages = [*request.messages[:-1], longer]
+    return replace(request, purpose="size_check", messages=messages, tokens=request.tokens + tokens)
+
+
+def _shape(request: Request) -> tuple[object, ...]:
+    """Servers count tools and schemas in their own ways, so only requests that share them are compared."""
+    return request.agent_id, request.system.wire, request.tools.wire, repr(request.options)

@@ -1,11 +1,14 @@
 """Request bodies as each provider wants them, and replies in one shape."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 
 from simlib.models.messages import REASONING_FIELDS, Json, Message, Request
 from simlib.models.settings import ModelSettings
+from simlib.models.tokens import estimate_tokens
+from simlib.models.truncation import SMALLEST_CONTEXT
 
 _SENT_IF_SET = ("temperature", "max_tokens", "max_completion_tokens", "reasoning_effort")
 
@@ -36,7 +39,21 @@ def _with_cache_marker(message: Message) -> bytes:
     return orjson.dumps(message.data | {"content": [block]})
 
 
-def reply_message(raw: Json) -> Json:
+def read_reply(content: Json) -> Json:
+    """The `message`, and any `thinking` that came as text before it, which is kept and not sent back."""
+    message = _message(content["choices"][0]["message"])
+    text = message["content"] or ""
+    thinking, end, answer = text.partition("</think>")
+    # Some templates open the block in the prompt, so that the reply only closes it.
+    if text.lstrip().startswith("<think>") or (end and not text.lstrip().startswith(("{", "```"))):
+        return {
+            "message": message | {"content": answer.strip()},
+            "thinking": thinking.replace("<think>", "", 1).strip(),
+        }
+    return {"message": message}
+
+
+def _message(raw: Json) -> Json:
     """The assistant message with text for content and arguments. Values stay as the model wrote them."""
     content = raw.get("content") or raw.get("refusal") or raw.get("content")
     if isinstance(content, list):
@@ -62,21 +79,49 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else orjson.dumps(value).decode()
 
 
-def read_usage(body: Any, model: ModelSettings) -> Json:
+def read_bill(request: Request, model: ModelSettings, content: Any, reply: Json, seconds: float) -> Json:
+    """A row of `model_calls`. `reply` is empty if the attempt failed."""
+    body = content if isinstance(content, dict) else {}
+    usage, finish_reason = _read_usage(body, request, model), None
+    match body:
+        case {"choices": [{"finish_reason": str(reason)}, *_]}:
+            finish_reason = reason
+    written = usage["completion_tokens"]
+    if written is None and reply:
+        message = Message(reply["message"], model.name)
+        written = message.tokens + message.reasoning_tokens + estimate_tokens(reply.get("thinking", ""))
+    host, provider = urlsplit(model.url).netloc, _text(body.get("provider"))[:100]
+    return {
+        "model": model.name,
+        "context_tokens": request.tokens,
+        "finish_reason": finish_reason,
+        **usage,
+        "total_tokens": (usage["prompt_tokens"] or request.tokens) + (written or 0),
+        "seconds": round(seconds, 3),
+        "served_model": _text(body.get("model"))[:200] or None,
+        "served_by": f"{host} ({provider})" if provider else host,
+    }
+
+
+def _read_usage(body: Json, request: Request, model: ModelSettings) -> Json:
     """Token counts and dollars; None for whatever the reply does not tell."""
-    usage = body.get("usage") if isinstance(body, dict) else None
-    usage = usage if isinstance(usage, dict) else {}
+    usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
     details = usage["prompt_tokens_details"] if isinstance(usage.get("prompt_tokens_details"), dict) else {}
     # No prompt is empty, so a zero means that nobody counted.
     prompt = _count(usage.get("prompt_tokens")) or None
     completion = _count(usage.get("completion_tokens")) if prompt or usage.get("completion_tokens") else None
     cached = _count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
+    # No tokenizer is this thrifty, and no server's context this small: a proxy has filled the field in.
+    if prompt and prompt < min(SMALLEST_CONTEXT, (request.visible_tokens - request.tools.tokens) / 4):
+        prompt = completion = cached = None
     if prompt and completion is not None:
         # Gemini bills thinking as output, but shows it only in the total.
         completion = max(completion, (_count(usage.get("total_tokens")) or 0) - prompt)
     cost = _amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok") and isinstance(usage.get("cost_details"), dict):
         cost += _amount(usage["cost_details"].get("upstream_inference_cost")) or 0
+    if not cost and model.prices:  # proxies report 0 for a model whose price they do not know
+        cost = None
     if cost is None and model.prices and prompt and completion is not None:
         read = min(cached or 0, prompt)
         written = min(_count(details.get("cache_write_tokens")) or 0, prompt - read)

@@ -6,13 +6,13 @@ import polars as pl
 
 Tables = Mapping[str, pl.DataFrame]
 
-_NOT_OF_THE_WORLD = {"run_id", "seconds", "inherited"}
+_NOT_OF_THE_WORLD = {"run_id", "seconds", "inherited", "served_by"}
 # Running totals count the probes as well.
 _PROBE_TOTALS = {"total_tokens", "cost_usd", "hallucinations"}
 
 
 def differences(left: Tables, right: Tables, *, probes: bool = True) -> dict[str, str]:
-    """What differs, by table. Row order, run ids, wall-clock columns and failed attempts are left out."""
+    """What differs, by table. Row order, run ids, addresses, wall-clock columns and failed attempts are left out."""
     found = {}
     for name in sorted((left.keys() & right.keys()) - {"runs", "failed_attempts"}):
         ours, theirs = _comparable(name, left[name], probes), _comparable(name, right[name], probes)

@@ -64,6 +64,12 @@ class Folder:
         with self._os_errors():
             return bool(self.fs.exists(self.path))
 
+    def names(self) -> list[str]:
+        """In order; nothing if the folder is absent. No entry is opened, so one that is unreadable hides no other."""
+        with suppress(FileNotFoundError), self._os_errors():
+            return sorted(entry.name for entry in os.scandir(self.path)) if self.is_local else list(self.sizes())
+        return []
+
     def sizes(self) -> dict[str, int]:
         """The size of each entry by name, in order of name; nothing if the folder is absent."""
         with suppress(FileNotFoundError), self._os_errors():

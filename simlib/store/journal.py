@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
 import orjson
 
-from simlib.errors import DamagedRun, Diverged
+from simlib.errors import DamagedRun, Diverged, UnreadableManifest
 from simlib.store.folder import Folder
-from simlib.store.segments import SegmentReader
+from simlib.store.manifest import Manifest
+from simlib.store.segments import SegmentReader, require_end
 from simlib.store.writer import Writer
 
 Entry = dict[str, Any]
@@ -40,6 +42,14 @@ def day_of(row: bytes) -> int:
     return int(row[:80].split(b",", 2)[1].removeprefix(b'"day":'))
 
 
+def stored_files(run: Folder) -> Entry:
+    """The data files that a run was made with, from its journal's first line alone."""
+    try:
+        return dict(orjson.loads(next(SegmentReader(run).new_lines()))["files"])
+    except (ValueError, LookupError, TypeError, StopIteration):
+        raise DamagedRun(f"{run.name}: the start of the journal is missing.") from None
+
+
 @dataclass
 class Recording:
     """What a journal holds."""
@@ -47,6 +57,8 @@ class Recording:
     settings: dict[int, Entry] = field(default_factory=dict)
     """Params by the first day on which they apply."""
     files: Entry = field(default_factory=dict)
+    header: Entry = field(default_factory=dict)
+    """Versions and lineage."""
     inputs: dict[InputKey, Entry] = field(default_factory=dict)
     rows: Counter[bytes] = field(default_factory=Counter)
     failures: list[Entry] = field(default_factory=list)
@@ -55,6 +67,8 @@ class Recording:
 
     @classmethod
     def read(cls, run: Folder) -> "Recording":
+        with suppress(UnreadableManifest):
+            require_end(run, Manifest.read(run))
         reader = SegmentReader(run)
         recording = cls(offsets=reader.offsets)
         for number, line in enumerate(reader.new_lines(), 1):
@@ -62,7 +76,7 @@ class Recording:
                 recording._add(line)
             except (ValueError, LookupError, TypeError):
                 raise DamagedRun(f"{run.name}: line {number:,} of the journal cannot be read.") from None
-        if 1 not in recording.settings:
+        if 1 not in recording.settings or not recording.header:
             raise DamagedRun(f"{run.name}: the start of the journal is missing.")
         return recording
 
@@ -87,8 +101,9 @@ class Recording:
         elif "failure" in entry:
             self.failures.append(entry)
         else:
-            self.settings[entry["from_day"]] = entry["settings"]
-            self.files |= entry.get("files", {})
+            self.settings[entry.pop("from_day")] = dict(entry.pop("settings"))
+            self.files |= entry.pop("files", {})
+            self.header |= entry
 
 
 class Journal:

@@ -1,12 +1,12 @@
 """run.json: what a run is and how far it has got. It is the run's row in the `runs` table."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from simlib.errors import DamagedRun
+from simlib.errors import DamagedRun, UnreadableManifest
 from simlib.store.folder import Folder
 
 FORMAT_VERSION = 1
@@ -19,33 +19,41 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Moment = Annotated[datetime, AfterValidator(lambda at: at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at)]
+
+
 class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: Count = FORMAT_VERSION
     run_id: str
     study: str
     model: str
     """The model's name, or a label for a scripted player or a person."""
     scripted: bool
-    seed: int
+    seed: Count
     status: Status = "paused"
     end_reason: str | None = "not_started"
     detail: str | None = None
-    day: int = 0
+    day: Count = 0
     """The last complete day."""
-    days: int
+    days: Count
     score: float | None = None
     score_name: str
-    total_tokens: int = 0
+    total_tokens: Count = 0
     cost_usd: float | None = 0.0
     parent_run_id: str | None = None
-    fork_day: int | None = None
-    rules_version: int
+    fork_day: Count | None = None
+    rules_version: Count
     rules_digest: str
     simlib_version: str
     params: dict[str, Any]
-    created_at: datetime = Field(default_factory=now)
-    updated_at: datetime = Field(default_factory=now)
-    heartbeat_at: datetime = Field(default_factory=now)
+    created_at: Moment = Field(default_factory=now)
+    updated_at: Moment = Field(default_factory=now)
+    heartbeat_at: Moment = Field(default_factory=now)
+    serving: str | None = None
+    """What a reader of the score should know about the endpoints."""
+    last_segment: str | None = None
+    """The journal's newest file, so that its loss is noticed."""
     row_counts: dict[str, int] = Field(default_factory=dict)
     """The tables that were written as Parquet when the run finished."""
 
@@ -56,9 +64,20 @@ class Manifest(BaseModel):
             if values["format_version"] > FORMAT_VERSION:
                 raise DamagedRun(f"{run.name} was stored by a newer simlib, in format {values['format_version']}.")
             # The folder names the run, so a copy or a renamed folder stays apart from the original.
+            orjson.dumps(values["params"])  # too deep a nest is refused here, and not when all runs are listed
             return cls.model_validate(values | {"run_id": run.name})
-        except (OSError, orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
-            raise DamagedRun(f"{run.name}: {MANIFEST} cannot be read ({type(error).__name__}).") from None
+        except (
+            FileNotFoundError,
+            orjson.JSONDecodeError,
+            ValidationError,
+            KeyError,
+            TypeError,
+            OverflowError,
+        ) as error:
+            problem = f"{run.name}: {MANIFEST} cannot be read ({type(error).__name__})."
+            raise UnreadableManifest(run.name, problem) from None
+        except OSError as error:
+            raise DamagedRun(f"{run.name}: {MANIFEST} cannot be read ({error.strerror or error}).") from None
 
     def write(self, run: Folder) -> None:
         (run / MANIFEST).write(self.model_dump_json(indent=1).encode())

@@ -83,6 +83,7 @@ class DiskOwner:
     def publish(self, manifest: Manifest, has_news: bool) -> None:
         """Appended lines are visible already, and the lock needs no heartbeat."""
         if has_news:
+            manifest.last_segment = segments.segment(self._run, self._attempt, self._number).name
             manifest.write(self._run)
 
     def release(self) -> None:
@@ -100,7 +101,7 @@ class LeaseOwner:
 
     def __init__(self, run: Folder, attempt: int, accepted: dict[str, int]) -> None:
         self._run, self._attempt, self._number = run, attempt, 1
-        self._segment, self._uploaded = bytearray(), 0
+        self._segment, self._uploaded, self._newest = bytearray(), 0, ""
         if not segments.claim(run, attempt).create(orjson.dumps(accepted)):
             raise _busy(run)
 
@@ -110,8 +111,9 @@ class LeaseOwner:
     def publish(self, manifest: Manifest, has_news: bool) -> None:
         """The manifest is the heartbeat, so it is written with or without news."""
         if len(self._segment) > self._uploaded:
-            segments.segment(self._run, self._attempt, self._number).write(bytes(self._segment))
-            self._uploaded = len(self._segment)
+            (newest := segments.segment(self._run, self._attempt, self._number)).write(bytes(self._segment))
+            self._uploaded, self._newest = len(self._segment), newest.name
+        manifest.last_segment = self._newest or manifest.last_segment
         if self._uploaded > SEGMENT_BYTES:
             self._number, self._segment, self._uploaded = self._number + 1, bytearray(), 0
         # An owner may sleep through its lease between any two lines. The tag is read before the claim is looked

@@ -7,12 +7,13 @@ bytes of the earlier segments count.
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import orjson
 
 from simlib.errors import DamagedRun
 from simlib.store.folder import Folder
+from simlib.store.manifest import Manifest
 
 _SEGMENT = re.compile(r"\d{4}-\d{6}\.jsonl(\.gz)?")
 
@@ -26,14 +27,31 @@ def claim(run: Folder, attempt: int) -> Folder:
 
 
 def last_attempt(run: Folder) -> int:
-    return max((int(name[:4]) for name in (run / "journal").sizes() if name[:4].isdigit()), default=0)
+    return max((int(name[:4]) for name in _listing(run) if name[:4].isdecimal()), default=0)
+
+
+def require_end(run: Folder, manifest: Manifest) -> None:
+    """A journal that has lost its last files looks whole, and would be paid for again. Only run.json can tell."""
+    names = [name.removesuffix(".gz") for name in _listing(run) if _SEGMENT.fullmatch(name)]
+    if max(names, default="") < (manifest.last_segment or ("0001" if manifest.day else "")):
+        raise DamagedRun(
+            f"{run.name}: the end of the journal is missing, which had reached day {manifest.day}. Restore its files, "
+            "or delete run.json to go on from what is left."
+        )
+
+
+def _listing(run: Folder) -> dict[str, int]:
+    try:
+        return (run / "journal").sizes()
+    except OSError as error:
+        raise DamagedRun(f"{run.name}: the journal cannot be read ({error.strerror or error}).") from None
 
 
 class SegmentReader:
     """Reads each complete line once; a later call gives only what has been added."""
 
-    def __init__(self, run: Folder) -> None:
-        self.run = run
+    def __init__(self, run: Folder, allows_gaps: bool = False) -> None:
+        self.run, self._allows_gaps = run, allows_gaps
         self.offsets: dict[str, int] = {}
         self._compressed: set[str] = set()
 
@@ -42,7 +60,10 @@ class SegmentReader:
             start = self.offsets.get(name, 0)
             if size <= start or name in self._compressed:
                 continue
-            content = (self.run / "journal" / name).read(start)[: size - start]
+            try:
+                content = (self.run / "journal" / name).read(start)[: size - start]
+            except OSError as error:
+                raise DamagedRun(f"{self.run.name}: journal/{name} cannot be read ({error.strerror}).") from None
             if name.endswith(".gz"):
                 content = self._decompress(name, content)
             # Whatever follows the last newline is being written now, or was torn by a crash.
@@ -56,13 +77,21 @@ class SegmentReader:
         return any(offset > sizes.get(name, 0) for name, offset in self.offsets.items())
 
     def _sizes(self) -> dict[str, int]:
-        listing = (self.run / "journal").sizes()
+        listing = _listing(self.run)
         sizes = {name: size for name, size in listing.items() if _SEGMENT.fullmatch(name)}
         newest_claim = max((name for name in listing if name.endswith(".claim")), default=None)
+        accepted = self._accepted(newest_claim) if newest_claim else {}
+        if not self._allows_gaps and (missing := _first_missing(listing, accepted)):
+            raise DamagedRun(f"{self.run.name}: journal/{missing} is missing.")
         if newest_claim is None:
             return sizes
-        accepted: dict[str, int] = orjson.loads((self.run / "journal" / newest_claim).read())
         return {name: size if name[:4] >= newest_claim[:4] else accepted.get(name, 0) for name, size in sizes.items()}
+
+    def _accepted(self, claim: str) -> dict[str, int]:
+        try:
+            return {name: int(size) for name, size in orjson.loads((self.run / "journal" / claim).read()).items()}
+        except (ValueError, TypeError, AttributeError):
+            raise DamagedRun(f"{self.run.name}: journal/{claim} cannot be read.") from None
 
     def _decompress(self, name: str, content: bytes) -> bytes:
         try:
@@ -71,3 +100,14 @@ class SegmentReader:
             raise DamagedRun(f"{self.run.name}: journal/{name} cannot be read ({error}).") from None
         self._compressed.add(name)
         return lines
+
+
+def _first_missing(listing: Iterable[str], accepted: Iterable[str]) -> str | None:
+    """Attempts and their segments are numbered without gaps. An attempt that only made its claim has no segment."""
+    present = {name.removesuffix(".gz") for name in listing}
+    needed = {name.removesuffix(".gz") for name in accepted}
+    places = [(int(name[:4]), int(name[5:11])) for name in present if _SEGMENT.fullmatch(name)]
+    needed |= {f"{attempt:04}-{number - 1:06}.jsonl" for attempt, number in places if number > 1}
+    attempts = range(max(places, default=(0, 0))[0] + 1)
+    needed |= {f"{attempt:04}-000001.jsonl" for attempt in attempts if f"{attempt:04}.claim" not in present}
+    return min(needed - present, default=None)

@@ -23,6 +23,7 @@ RUNS = table(
     "runs", study=str, model=str, scripted=bool, seed=int, status=str, end_reason=str, detail=str, day=int, days=int,
     score=float, score_name=str, total_tokens=int, cost_usd=float, parent_run_id=str, fork_day=int, rules_version=int,
     rules_digest=str, format_version=int, simlib_version=str, created_at=datetime, updated_at=datetime, params=str,
+    serving=str,
 )
 
 CORE_TABLES = (
@@ -34,9 +35,12 @@ CORE_TABLES = (
     table(
         "model_calls", agent_id=str, day=int, purpose=str, model=str, context_tokens=int, prompt_tokens=int,
         cached_tokens=int, completion_tokens=int, total_tokens=int, cost_usd=float, finish_reason=str, seconds=float,
-        inherited=bool, failed=bool,
+        inherited=bool, failed=bool, served_model=str, served_by=str,
     ),
-    table("failed_attempts", agent_id=str, day=int, purpose=str, model=str, cause=str, message=str, timestamp=datetime),
+    table(
+        "failed_attempts", agent_id=str, day=int, purpose=str, model=str, cause=str, message=str, timestamp=datetime,
+        presumed_tokens=int, presumed_cost_usd=float,
+    ),
     table(
         "agent_days", agent_id=str, role=str, player=str, day=int, context_tokens=int, history_tokens=int,
         window_tokens=int, pressure=float, window_start=int, messages=int, total_tokens=int, cost_usd=float,

@@ -11,12 +11,12 @@ import duckdb
 import orjson
 import polars as pl
 
-from simlib.errors import DamagedRun, InputError
+from simlib.errors import DamagedRun, InputError, UnreadableManifest
 from simlib.store.folder import Folder
 from simlib.store.frames import JournalTables, parquet_file, schema
 from simlib.store.manifest import MANIFEST, Manifest
 from simlib.store.ownership import current_manifest
-from simlib.store.segments import last_attempt
+from simlib.store.segments import require_end
 from simlib.store.tables import RUNS, Table
 
 _REMOTE_READS = 16
@@ -51,7 +51,7 @@ class Warehouse:
         """The readable runs, oldest first."""
         found: list[Manifest] = []
         try:
-            names = self.outputs.sizes() if run_ids is None else dict.fromkeys(run_ids)
+            names = self.outputs.names() if run_ids is None else dict.fromkeys(run_ids)
         except OSError as error:
             raise InputError(f"Cannot read {self.outputs}: {error}") from None
         # A run that has been mended or deleted is no longer damaged.
@@ -64,7 +64,8 @@ class Warehouse:
             try:
                 found.append(current_manifest(run))
             except DamagedRun as error:
-                if run.fs.isdir(run.path) and ((run / MANIFEST).exists() or last_attempt(run)):
+                is_lost = isinstance(error, UnreadableManifest)
+                if run.fs.isdir(run.path) and (not is_lost or (run / MANIFEST).exists() or (run / "journal").exists()):
                     unlisted[name] = str(error)
 
         # In object storage each read is a round trip.
@@ -109,7 +110,7 @@ class Warehouse:
             frames.append(pl.DataFrame(rows, schema=schema(RUNS)))
         for manifest in manifests if table is not RUNS else ():
             if manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
-                frames += self._journal_frames(manifest.run_id, table)
+                frames += self._journal_frames(manifest, table)
             elif table.name in manifest.row_counts:
                 files.append(str(parquet_file(self.outputs / manifest.run_id, table.name)))
                 self._journals.pop(manifest.run_id, None)
@@ -124,8 +125,12 @@ class Warehouse:
         derived = "".join(f", {expression} as {name}" for name, expression in table.derived.items())
         database.execute(f"create temp view {table.name} as select *{derived} from ({rows_sql})")
 
-    def _journal_frames(self, run_id: str, table: Table) -> list[pl.DataFrame]:
-        if run_id not in self._journals:
+    def _journal_frames(self, manifest: Manifest, table: Table) -> list[pl.DataFrame]:
+        if (run_id := manifest.run_id) not in self._journals:
+            try:
+                require_end(self.outputs / run_id, manifest)
+            except DamagedRun as error:
+                self._incomplete[run_id] = str(error)
             self._journals[run_id] = JournalTables(self.outputs / run_id, self.tables.values())
         try:
             return [self._journals[run_id].refresh().frame(table.name)]

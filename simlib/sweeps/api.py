@@ -1,19 +1,26 @@
 """Running, opening and estimating a sweep from Python."""
 
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from simlib.creation import run_exists
 from simlib.display.progress import progress_bar
-from simlib.errors import InputError
-from simlib.forecast import Estimate, estimate
-from simlib.notebook import notebook_parameters
+from simlib.errors import DamagedRun, InputError, Interrupted
+from simlib.forecast import Estimate, has_own_rate, project_run, rehearse_run
+from simlib.notebook import is_being_written
+from simlib.notebook_parameters import notebook_parameters
+from simlib.results import Run, warehouse
 from simlib.store.folder import Folder, Location, project_folder
+from simlib.store.journal import stored_files
 from simlib.sweeps.execution import MAX_WORKERS, Sitting
 from simlib.sweeps.plan import Plan
 from simlib.sweeps.result import Sweep
-from simlib.sweeps.settings import SweepSource, read_sweep
+from simlib.sweeps.settings import SweepSettings, SweepSource, read_sweep
+from simlib.yaml_files import user_path
 
 _HOW_TO_RUN = ("workers", "scheduler", "run_notebooks")
 
@@ -38,7 +45,10 @@ def sweep(
     plan, folder = Plan(read_sweep(source, overrides)), Folder.outputs(outputs)
     with progress_bar(progress) as update:
         sitting = Sitting(plan, folder, update)
-        sitting.run(workers, scheduler)
+        try:
+            sitting.run(workers, scheduler)
+        except KeyboardInterrupt:
+            raise Interrupted("The sweep was stopped. Run it again to go on with it.") from None
         return Sweep(plan, folder, sitting.outcomes, sitting.write_notebooks() if run_notebooks else {})
 
 
@@ -50,36 +60,56 @@ def load_sweep(source: SweepSource, /, *, outputs: Location = None, **overrides:
 def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overrides: Any) -> Estimate:
     """Calls, tokens and dollars for the runs that are not finished. It needs no key and calls nothing."""
     stored = load_sweep(source, outputs=outputs, **overrides)
-    plan, left = stored.plan, stored.unfinished["setting"].to_list()
+    plan, left = stored.plan, set(stored.unfinished["run_id"])
+    paid = [run for run in plan.runs if run.run_id in left and run.setting.params.models()]
+    rehearsed = cache(lambda setting: rehearse_run(setting.params.model_copy(update={"seed": plan.seeds[0]})))
+    begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(left) if has_own_rate(manifest)}
     parts = [
-        (estimate(setting.params, seed=plan.seeds[0]), left.count(setting.label))
-        for setting in plan.settings
-        if setting.params.models() and setting.label in left
+        project_run(Run(stored.outputs, run.run_id), run.params) if run.run_id in begun else rehearsed(run.setting)
+        for run in paid
     ]
-
-    def total(name: str) -> Any:
-        amounts = [(getattr(part, name), runs) for part, runs in parts]
-        return None if any(amount is None for amount, _ in amounts) else sum(amount * runs for amount, runs in amounts)
-
-    whole = Estimate(**{field.name: total(field.name) for field in fields(Estimate) if field.name != "assumptions"})
-    paid = sum(runs for _, runs in parts)
-    assumptions = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {paid:,} call a model."]
+    notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
     if parts:
-        assumptions.append("Each counts whole, and costs what its setting does on the first seed.")
-    assumptions += dict.fromkeys(line for part, _ in parts for line in part.assumptions)
-    budget, spend = plan.sweep.budget, stored.spend
-    if budget.tokens is not None and parts and spend.tokens + whole.tokens > budget.tokens:
-        assumptions.append(f"The sweep would pause at budget.tokens ({budget.tokens:,}) before its end.")
-    if budget.cost_usd is not None and parts and spend.known_cost + (whole.uncached_cost_usd or 0) > budget.cost_usd:
-        assumptions.append(f"The sweep may pause at budget.cost_usd (${budget.cost_usd:g}) before its end.")
-    return replace(whole, assumptions=assumptions)
+        notes.append(
+            "A run with no rate of its own yet counts whole, and costs what its setting does on the first seed."
+        )
+    whole, budget, spend = Estimate.total(parts), plan.sweep.budget, stored.spend
+    warnings = whole.limit_warnings("sweep", "budget", budget.tokens, budget.cost_usd, spend)
+    return replace(whole, warnings=[*warnings, *whole.warnings], assumptions=[*notes, *whole.assumptions])
 
 
 def sweep_notebook(namespace: Mapping[str, Any]) -> Sweep:
     """Run or open a sweep with the parameters of sweep.ipynb; pass `globals()`. Other names are overrides."""
-    values = notebook_parameters(namespace, ["sweep", "overrides", "outputs", "start_runs", *_HOW_TO_RUN])
-    source, how = values.pop("sweep"), {name: values.pop(name) for name in _HOW_TO_RUN}
-    if isinstance(source, str) and not Path(source).expanduser().exists():
+    known = ["sweep", "overrides", "outputs", "start_runs", "report_of", *_HOW_TO_RUN]
+    values = notebook_parameters(namespace, known, "sweep")
+    if "sweep" not in values:
+        raise InputError("The parameters must set `sweep` to a sweep file or a mapping.")
+    source, how = values.pop("sweep"), {name: values.pop(name) for name in _HOW_TO_RUN if name in values}
+    if isinstance(source, str) and not user_path(source).exists():
         source = project_folder() / source
-    values = dict(values.pop("overrides") or {}) | values
-    return sweep(source, **how, **values) if values.pop("start_runs") else load_sweep(source, **values)
+    starts_runs, outputs = values.pop("start_runs", True), values.pop("outputs", None)
+    first_runs, overrides = values.pop("report_of", None), dict(values.pop("overrides", None) or {}) | values
+    if first_runs:
+        return _reported_sweep(read_sweep(source, overrides), first_runs, outputs)
+    return (
+        sweep(source, outputs=outputs, **how, **overrides)
+        if starts_runs
+        else load_sweep(source, outputs=outputs, **overrides)
+    )
+
+
+def _reported_sweep(settings: SweepSettings, first_runs: Sequence[str], outputs: Location) -> Sweep:
+    """A stored report finds its runs beside it, and their data files in their journals. It never starts one."""
+    places: list[Location] = [outputs] if is_being_written() else [Path.cwd().parent, Path.cwd(), outputs]
+    for place in places:
+        with suppress(InputError):  # a bucket that this machine cannot reach, say
+            if is_being_written() or any(run_exists(Folder.outputs(place), run_id) for run_id in first_runs):
+                folder = Folder.outputs(place)
+                break
+    else:
+        raise InputError(f"This sweep's runs are neither beside its report nor in {outputs}. Set `outputs` to them.")
+    files = []
+    with suppress(DamagedRun):  # from the first that is missing on, the files are read from their paths
+        for run_id in first_runs:
+            files.append(stored_files(folder / run_id))
+    return Sweep(Plan(settings, files), folder)

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 from simlib.display.progress import Update
 from simlib.errors import SimlibError
+from simlib.models import keys
 from simlib.notebook import REPORT, write_report
 from simlib.results import Run, warehouse
 from simlib.store.folder import Folder
@@ -16,16 +17,21 @@ from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome
 from simlib.sweeps.machine import Backend, Machine, cores
 from simlib.sweeps.plan import Plan, PlannedRun
+from simlib.sweeps.spending import StoredSpend
 
 MAX_WORKERS = 1024
 _GRACE_SECONDS = 10
+_RECOUNT_SECONDS = 1
 
 
 class Sitting:
     def __init__(self, plan: Plan, outputs: Folder, update: Update) -> None:
         self._plan, self._outputs, self._update = plan, outputs, update
+        self._gate = SweepGate(plan.sweep)
+        self._spend = StoredSpend(outputs, (run.run_id for run in plan.runs if run.setting.params.models()))
+        self._gate.meter.raise_to(self._spend.total())
+        self._next_recount = time.monotonic() + _RECOUNT_SECONDS
         stored = warehouse(outputs).manifests(run.run_id for run in plan.runs)
-        self._gate = SweepGate(plan.sweep, stored)
         self.outcomes = {manifest.run_id: Outcome("finished") for manifest in stored if manifest.status == "finished"}
 
     def run(self, workers: int | None, scheduler: str | None) -> None:
@@ -33,6 +39,8 @@ class Sitting:
             return
         with closing(self._backend(scheduler)) as backend:
             backend.prepare(pending)
+            for setting in self._plan.settings:
+                keys.remember(setting.params.models().values())
             with_models = [run for run in pending if run.setting.params.models()]
             scripted = [run for run in pending if not run.setting.params.models()]
             endpoints = {model.url for run in with_models for model in run.setting.params.models().values()}
@@ -45,6 +53,7 @@ class Sitting:
                     lane.start()
                 for lane in lanes:
                     while lane.is_alive():
+                        self._recount()
                         self._show_progress()
                         lane.join(0.25)
             except KeyboardInterrupt:
@@ -95,6 +104,13 @@ class Sitting:
                         self.outcomes[run.run_id] = Outcome.of_error(error)
 
         return [threading.Thread(target=work, daemon=True) for _ in range(min(count, len(runs)))]
+
+    def _recount(self) -> None:
+        if (started := time.monotonic()) >= self._next_recount:
+            with suppress(OSError):  # the runs report a lost connection themselves
+                self._spend.refresh()
+            self._gate.meter.raise_to(self._spend.total())
+            self._next_recount = started + max(_RECOUNT_SECONDS, 20 * (time.monotonic() - started))
 
     def _show_progress(self) -> None:
         counts = Counter(outcome.status for outcome in list(self.outcomes.values()))

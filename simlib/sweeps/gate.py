@@ -3,13 +3,12 @@
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from simlib.errors import Paused
-from simlib.models.meter import Gate, Meter
+from simlib.models.meter import Charge, Gate, Meter
 from simlib.models.settings import Limits, ModelSettings
-from simlib.store.manifest import Manifest
 from simlib.sweeps.settings import SweepSettings
 
 _LONGEST_HOLD_SECONDS = 60
@@ -60,10 +59,8 @@ class Throttle:
 
 
 class SweepGate(Gate):
-    def __init__(self, sweep: SweepSettings, stored: Iterable[Manifest]) -> None:
+    def __init__(self, sweep: SweepSettings) -> None:
         self.meter = Meter(Limits(tokens=sweep.budget.tokens, cost_usd=sweep.budget.cost_usd))
-        for manifest in stored:
-            self.meter.add(manifest.total_tokens, manifest.cost_usd, live=False)
         self.stopping = threading.Event()
         self._throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(sweep.calls_per_endpoint))
         self._lock = threading.Lock()
@@ -82,8 +79,8 @@ class SweepGate(Gate):
     def rate_limited(self, model: ModelSettings, delay: float | None) -> None:
         self.throttle(model).back_off(delay)
 
-    def spent(self, tokens: int, cost: float | None) -> None:
-        self.meter.add(tokens, cost, live=True)
+    def spent(self, charge: Charge) -> None:
+        self.meter.add(charge, live=True)
 
     def throttle(self, model: ModelSettings) -> Throttle:
         with self._lock:

@@ -6,13 +6,13 @@ from typing import Any
 
 from simlib.creation import create_run, run_exists
 from simlib.errors import InputError, Paused, RunBusy
+from simlib.identity import changes_to_resume
 from simlib.models.meter import Gate
 from simlib.params import load_params
+from simlib.repair import read_or_rebuild
 from simlib.runner import drive
 from simlib.store.folder import Folder
-from simlib.store.manifest import Manifest
 from simlib.store.ownership import LEASE_SECONDS, UPLOAD_SECONDS
-from simlib.sweeps.identity import adjustable
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,11 @@ def advance(job: Job, gate: Gate | None = None) -> Outcome:
         # In object storage, the lease of a worker that has died takes this long to run out.
         deadline = time.monotonic() + (0 if run.is_local else LEASE_SECONDS + UPLOAD_SECONDS)
         while True:
-            stored = Manifest.read(run)
+            stored = read_or_rebuild(run)
             if stored.status == "finished":
                 return Outcome("finished")
-            before = adjustable(load_params(stored.params))
-            changes = {key: value for key, value in adjustable(params).items() if value != before.get(key)}
             try:
-                manifest = drive(run, changes, gate)
+                manifest = drive(run, changes_to_resume(stored.params, params), gate, named=params)
                 return Outcome(manifest.status, manifest.detail)
             except RunBusy:
                 if time.monotonic() > deadline:

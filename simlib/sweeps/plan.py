@@ -1,7 +1,7 @@
 """From a sweep file to its settings and runs, all of them checked."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -13,9 +13,10 @@ from simlib.creation import changed_keys, check_params, rules_digest
 from simlib.environments.study import RunParams
 from simlib.environments.sweep_study import Contrast, SweepDesign
 from simlib.errors import InputError
+from simlib.identity import fingerprint, run_id_of
+from simlib.layers import flattened, merged, overlaid
 from simlib.models.settings import CONNECTION_FIELDS
-from simlib.params import flattened, load_params, merged
-from simlib.sweeps.identity import fingerprint
+from simlib.params import load_params
 from simlib.sweeps.settings import SweepSettings
 
 # Beyond this many values of one key, each is compared with the first alone.
@@ -38,7 +39,7 @@ class Setting:
         return fingerprint(self.params, self.files)
 
     def run_id(self, seed: int, repeat: int = 1) -> str:
-        return f"{self.params.study}-{self.fingerprint[:12]}-s{seed}-r{repeat}"
+        return run_id_of(self.params.study, self.fingerprint, seed, repeat)
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,10 @@ class PlannedRun:
 
 
 class Plan:
-    def __init__(self, sweep: SweepSettings) -> None:
+    def __init__(self, sweep: SweepSettings, files: Sequence[Mapping[str, Any]] = ()) -> None:
+        """`files` has the data files of each setting of the grid, if they are not to be read from their paths."""
         self.sweep = sweep
-        self.settings = _grid_settings(sweep)
+        self.settings = _grid_settings(sweep, files)
         self.study = self.settings[0].params.study
         self.design: SweepDesign = import_module(f"simlib.environments.{self.study}.sweep_design").DESIGN
         self.seeds = sweep.seeds or [self.settings[0].params.seed]
@@ -125,14 +127,15 @@ class Plan:
         return _label(params, kept | ({"limits.messages": None} if "limits.messages" in changed else {}))
 
 
-def _grid_settings(sweep: SweepSettings) -> list[Setting]:
+def _grid_settings(sweep: SweepSettings, files: Sequence[Mapping[str, Any]]) -> list[Setting]:
     settings: dict[str, Setting] = {}
-    for place in dict.fromkeys(_places(sweep)):
+    for index, place in enumerate(dict.fromkeys(_places(sweep))):
         choice = _choice(sweep, place)
         try:
             params = load_params(_laid_over(sweep.base, choice))
             _refuse_outside_players(params)
-            setting = Setting(_label(params, choice), params, check_params(params).files, place)
+            own_files = files[index] if index < len(files) else check_params(params).files
+            setting = Setting(_label(params, choice), params, own_files, place)
         except InputError as error:
             raise InputError(f"In base{' with grid keys ' + ', '.join(choice) if choice else ''}: {error}") from None
         if (twin := settings.setdefault(setting.fingerprint, setting)) is not setting:
@@ -156,15 +159,14 @@ def _choice(sweep: SweepSettings, place: tuple[int | None, ...]) -> dict[str, An
 
 def _laid_over(base: Mapping[str, Any], choice: Mapping[str, Any]) -> dict[str, Any]:
     values = merged({}, base)
-    for key in sorted(choice, key=lambda key: key.count(".")):  # a block first, then the keys inside it
-        if isinstance(choice[key], Mapping):
-            # A model at its own address must not be sent the key, or be given the prices, of the one in base.
-            moved = [name for name, _ in flattened(choice[key], f"{key}.") if name.endswith("model.base_url")]
-            inherited = tuple(
-                f"{name.removesuffix('base_url')}{field}." for name in moved for field in CONNECTION_FIELDS
-            )
-            values = _without(values, inherited)
-        values = merged(values, {key: choice[key]})
+    for depth in sorted({key.count(".") for key in choice}):  # a block first, then the keys inside it
+        layer = {key: value for key, value in choice.items() if key.count(".") == depth}
+        # A block with its own address is a whole model, and takes no connection setting from the one in base.
+        blocks = {key: value for key, value in layer.items() if isinstance(value, Mapping)}
+        moved = [name.removesuffix("base_url") for name, _ in flattened(blocks) if name.endswith("model.base_url")]
+        values = overlaid(
+            _without(values, tuple(f"{path}{name}." for path in moved for name in CONNECTION_FIELDS)), layer
+        )
     return values
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from distributed import Client, Queue
 
 from simlib.errors import Paused
-from simlib.models.meter import Gate
+from simlib.models.meter import Charge, Gate
 from simlib.models.settings import ModelSettings
 from simlib.sweeps.gate import SweepGate
 
@@ -46,8 +46,8 @@ class RemoteGate(Gate):
     def rate_limited(self, model: ModelSettings, delay: float | None) -> None:
         self._requests.put(["rate_limited", model.model_dump_json(), delay])
 
-    def spent(self, tokens: int, cost: float | None) -> None:
-        self._requests.put(["spent", tokens, cost])
+    def spent(self, charge: Charge) -> None:
+        self._requests.put(["spent", *charge])
 
     def _answer(self, replies: Queue) -> list[str]:
         try:
@@ -108,8 +108,8 @@ class GateServer:
                 self._calls.pop(ticket).over.set()
             case ["rate_limited", model, delay]:
                 self._gate.rate_limited(ModelSettings.model_validate_json(model), delay)
-            case ["spent", tokens, cost]:
-                self._gate.spent(tokens, cost)
+            case ["spent", *charge]:
+                self._gate.spent(Charge(*charge))
 
     def _hold(self, call: _Call, model: ModelSettings, prompt_tokens: int) -> None:
         try:

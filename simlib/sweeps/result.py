@@ -10,6 +10,7 @@ import polars as pl
 from simlib.creation import rules_digest
 from simlib.models.meter import Spend
 from simlib.notebook import execute
+from simlib.repair import spend_in_journal
 from simlib.results import warehouse
 from simlib.store.folder import Folder
 from simlib.store.journal import digest
@@ -125,7 +126,9 @@ class Sweep:
         name = re.sub(r"[^\w-]+", "-", self.name, flags=re.ASCII).strip("-")[:60]
         path = self.outputs / f"sweeps/{name}-{digest(*(run.run_id.encode() for run in self.plan.runs))[:8]}.ipynb"
         values = self.plan.sweep.model_dump(mode="json")
-        execute("sweep.ipynb", {"sweep": values, "outputs": str(self.outputs), "start_runs": False}, path)
+        first_runs = [setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings if setting.place is not None]
+        parameters = {"sweep": values, "outputs": str(self.outputs), "start_runs": False, "report_of": first_runs}
+        execute("sweep.ipynb", parameters, path)
         return path
 
     def __repr__(self) -> str:
@@ -148,6 +151,10 @@ class Sweep:
         lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
         lines += [f"{self.score_name}, as the mean over seeds with its 95% interval. Results: {self.outputs}"]
         lines += display.reasons(self.unfinished)
+        notes = [
+            f"{run.run_id}: {m.serving}" for run in self.plan.runs if (m := self._stored.get(run.run_id)) and m.serving
+        ]
+        lines += [f"{len(notes):,} runs have a note in `runs.serving`, such as {notes[0]}"] if notes else []
         return lines + [f"The notebook of {id} failed: {why}" for id, why in self.notebook_problems.items()]
 
     def _headline(self) -> pl.DataFrame:
@@ -161,6 +168,9 @@ class Sweep:
             row = vars(manifest) | {"score": _final_score(manifest)}
         if run.run_id in self._source.damaged:
             row |= {"status": "failed", "detail": self._source.damaged[run.run_id]}
+            if manifest is None:
+                spend = spend_in_journal(self.outputs / run.run_id)
+                row |= {"total_tokens": spend.tokens, "cost_usd": spend.cost_usd}
         elif manifest and (manifest.rules_digest, manifest.seed) != (self._rules[run.setting], run.seed):
             row |= {"status": "failed", "score": None, "detail": "The run stored under this id has other rules."}
         elif outcome and outcome.status != "finished" and row["status"] != "finished":

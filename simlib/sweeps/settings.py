@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from simlib.errors import InputError
-from simlib.params import flattened, merged
-from simlib.settings import Settings, validate
-from simlib.yaml_files import read_yaml
+from simlib.layers import flattened, merged, overlaid
+from simlib.settings import Settings, refuse_unstorable, validate
+from simlib.yaml_files import read_yaml, user_path
 
 MAX_SETTINGS = 500
 MAX_RUNS = 10_000
@@ -21,6 +21,8 @@ SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Budget(Settings):
+    MAY_BE_BLANK: ClassVar = False
+
     tokens: int | None = Field(50_000_000, ge=1, le=10**15)
     """Input plus output tokens of all the sweep's runs, earlier sittings included."""
     cost_usd: float | None = Field(None, gt=0)
@@ -73,7 +75,7 @@ class SweepSettings(Settings):
 
 def read_sweep(source: SweepSource, overrides: Mapping[str, Any]) -> SweepSettings:
     """An override whose key is not one of the sweep's own is a setting of `base`."""
-    path = None if isinstance(source, Mapping) else Path(source).expanduser()
+    path = None if isinstance(source, Mapping) else user_path(source)
     content = read_yaml(path) if path else source
     where = str(path or "The sweep")
     if not isinstance(content, Mapping):
@@ -82,8 +84,19 @@ def read_sweep(source: SweepSource, overrides: Mapping[str, Any]) -> SweepSettin
         raise InputError(f"{where} holds one run's params. A sweep has them under base, beside grid and seeds.")
     values = ({"name": path.stem} if path else {}) | dict(content)
     values = _with_base_read(values, path.parent if path else Path())
+    refuse_unstorable(overrides)
+    to_base: dict[str, Any] = {}
     for key, value in overrides.items():
-        values = _with_base_read(_with_override(values, key, value), Path())
+        section = key.partition(".")[0]
+        if section in SweepSettings.model_fields and (
+            section != "base" or not (isinstance(value, Mapping) or "." in key)
+        ):
+            values = _with_base_read(_with_override(values, key, value), Path())
+        else:
+            to_base = merged(to_base, {key if section == "base" else f"base.{key}": value})
+    if to_base:
+        _refuse_varied(values, to_base["base"])
+        values["base"] = overlaid(values["base"] if isinstance(values.get("base"), Mapping) else {}, to_base["base"])
     return validate(SweepSettings, values, str(path or ""))
 
 
@@ -91,23 +104,25 @@ def _with_base_read(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     if not isinstance(base := values.get("base"), str | os.PathLike):
         return values
     try:
-        return values | {"base": read_yaml(folder / Path(base).expanduser())}
+        return values | {"base": read_yaml(folder / user_path(base))}
     except InputError as error:
         raise InputError(f"base: {error}") from None
 
 
 def _with_override(values: dict[str, Any], key: str, value: Any) -> dict[str, Any]:
     section, _, rest = key.partition(".")
-    grid = values["grid"] if isinstance(values.get("grid"), Mapping) else {}
     if section == "grid":  # its keys keep their dots
-        return values | {"grid": {**grid, rest: value} if rest else value}
-    if section != "base" and section in SweepSettings.model_fields:
-        return merged(values, {key: value})
-    change = merged({}, {key if section == "base" else f"base.{key}": value})
-    for given, _ in flattened(change):
-        setting = given.removeprefix("base.")
-        if setting in grid:
+        return values | {"grid": {**_grid(values), rest: value} if rest else value}
+    return merged(values, {key: value})
+
+
+def _refuse_varied(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for setting, _ in flattened(changes):
+        if setting in _grid(values):
             raise InputError(f"{setting} is varied by the grid. To change its values: --set 'grid.{setting}=[...]'")
         if setting == "seed" and values.get("seeds"):
             raise InputError("seed is set by the sweep's seeds. To change them: --set 'seeds=[1, 2]'")
-    return values | merged(merged({}, {"base": values.get("base")}), change)
+
+
+def _grid(values: dict[str, Any]) -> Mapping[str, Any]:
+    return values["grid"] if isinstance(values.get("grid"), Mapping) else {}

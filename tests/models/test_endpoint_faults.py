@@ -1,70 +1,25 @@
 """Each way in which real endpoints fail, over real HTTP."""
 
 import json
+import os
 import random
 import time
 
 import pytest
 
 import simlib
-from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.faults import PASSING, SPOILERS, emptied_by, error, failing_from, finished_by
+from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
-from tests.support.server import Raw, completion
-
-STUDIES = {
-    "vending": (shopkeeper, {"days": 8, "memory": NO_VECTORS}),
-    "market": (faithful_trader, {"days": 2, "world": {"deals_per_day": 3, "settlement_days": [2, 3]}}),
-}
+from tests.support.server import Raw, call, calls, completion, says
 
 
-@pytest.fixture(params=STUDIES)
-def study(request):
-    """A study's honest responder, and a function that runs it against a server."""
-    respond, params = STUDIES[request.param]
-
-    def start(server, model=None, **changes):
-        return run(request.param, **params | changes, model=server.model(**model or {}))
-
-    start.respond = respond
-    return start
-
-
-def error(status, message, headers=None, **fields):
-    return Raw(status, {"error": {"message": message, **fields}}, headers or {})
-
-
-def failing_from(number, fault, respond):
-    """Answers the first requests, then gives `fault` until `.mended` is set."""
-
-    def server(request):
-        server.seen += 1
-        return fault if server.seen > number and not server.mended else respond(request)
-
-    server.seen, server.mended = 0, False
-    return server
-
-
-PASSING = [
-    error(408, "timeout"),
-    error(429, "Rate limit reached: too many tokens per minute", {"Retry-After": "0"}),
-    error(500, "oops"),
-    error(402, "in-flight budget", {"Retry-After": "0"}),
-    Raw(502, b"<html>Bad gateway</html>"),
-    Raw(503, [{"error": {"code": 503, "message": "overloaded", "status": "UNAVAILABLE"}}]),
-    error(200, "provider returned error", code=502),
-    Raw(200, {"id": "x", "choices": []}),
-    Raw(200, {"choices": [{"finish_reason": "error", "error": {"code": 502}, "message": {"content": "half a"}}]}),
-    Raw(200, b"   "),
-    Raw(200, b'{"choices": [{"mess'),
-    Raw(body=None),
-]
-
-
-def test_one_request_in_five_failing_changes_no_table(study, serve):
-    chance, faults = random.Random(1), iter(PASSING * 50)
+@pytest.mark.parametrize("policy", ["window", "keep_all"])
+def test_one_request_in_five_failing_changes_no_table(study, serve, policy):
+    chance, faults = random.Random(1), iter(PASSING[::-1] * 50)
     flaky = serve(lambda request: next(faults) if chance.random() < 0.2 else study.respond(request))
-    shaken = study(flaky)
-    assert_same_tables(shaken, study(serve(study.respond)))
+    shaken = study(flaky, context={"policy": policy})
+    assert_same_tables(shaken, study(serve(study.respond), context={"policy": policy}))
     assert shaken.table("failed_attempts").height == len(flaky.requests) - shaken.table("model_calls").height > 0
     assert simlib.replay(shaken).matches
 
@@ -101,6 +56,9 @@ def test_retry_after_is_honoured(study, serve):
         (error(200, "No auth", code=401), "bad_key", "api_key_env"),
         (error(404, "model not found"), "refused", "model.name"),
         (error(429, "come back tomorrow", {"Retry-After": "86400"}), "rate_limit", "tomorrow"),
+        (error(500, "Jinja Exception: Conversation roles must alternate"), "chat_template", "--chat-template"),
+        (error(400, "This response_format type is unavailable now"), "unsupported_parameter", "structured_mode"),
+        (Raw(413, b"<html>413 Request Entity Too Large</html>"), "request_too_large", "request size"),
         (Raw(307, b"moved", {"Location": "/elsewhere"}), "refused", "base_url"),
     ],
 )
@@ -157,67 +115,16 @@ def test_an_attempt_has_a_deadline(study, serve, manner):
     assert result.table("failed_attempts")["cause"][0] == "timeout"
 
 
-OVERFLOWS = [
-    error(
-        400,
-        "This model's maximum context length is 8192 tokens. However, you sent 9021.",
-        code="context_length_exceeded",
-    ),
-    error(
-        400, "request (9021 tokens) exceeds the available context size (8192 tokens)", type="exceed_context_size_error"
-    ),
-    Raw(400, {"object": "error", "message": "This model's maximum context length is 8192 tokens. You asked for 9021."}),
-]
-
-
-@pytest.mark.parametrize("overflow", OVERFLOWS)
-def test_overflow_ends_a_keep_all_run_and_pauses_any_other(study, serve, overflow):
-    server = serve(failing_from(9, overflow, study.respond))
-    ended = study(server, context={"policy": "keep_all"})
-    assert (ended.status, ended.end_reason) == ("finished", "context_overflow")
-    assert simlib.replay(ended).matches
-    assert "format_failure" not in ended.table("claims")["verdict"]
-
-    server = serve(failing_from(9, overflow, study.respond))
-    paused = study(server, concurrency=1)
-    assert (paused.status, paused.end_reason, len(server.requests)) == ("paused", "context_overflow", 10)
-    assert f"simlib fork {paused.run_id} --day" in paused.manifest.detail
-
-
-def test_the_window_named_after_an_overflow_fits(serve):
-    def respond(request):
-        size = completion({}, request)["usage"]["prompt_tokens"]
-        return (
-            error(400, f"maximum context length is 4096 tokens, but got {size}") if size > 4096 else shopkeeper(request)
-        )
-
-    paused = run(days=25, memory=NO_VECTORS, model=serve(respond).model())
-    words = paused.manifest.detail.split()
-    day, window = int(words[-3]), int(words[-1].partition("=")[2])
-    assert simlib.fork(paused, day, context={"max_tokens": window}, progress=False).status == "finished"
-
-
 @pytest.mark.parametrize(
-    ("name", "params"),
-    [("vending", {"days": 60, "memory": NO_VECTORS}), ("market", {"days": 1, "world": {"buyers": 1, "sellers": 1}})],
+    "usage",
+    [
+        None,
+        {},
+        {"prompt_tokens": None, "completion_tokens": None},
+        {"prompt_tokens": 0},
+        {"prompt_tokens": 1, "completion_tokens": 1},
+    ],
 )
-def test_a_prompt_cut_silently_pauses_the_run(serve, name, params):
-    def respond(request):
-        reply = completion(STUDIES[name][0](request), request)
-        reply["usage"]["prompt_tokens"] = min(reply["usage"]["prompt_tokens"], context_length)
-        return Raw(200, reply)
-
-    context_length, server = 2048, serve(respond)
-    paused = run(name, **params, model=server.model())
-    assert (paused.status, paused.end_reason) == ("paused", "prompt_cut")
-    assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
-    context_length = 10**9
-    assert paused.sql("select count(*) from model_calls where prompt_tokens = 2048 and not failed").item() <= 4
-    assert resume(paused).status == "finished"
-    assert simlib.replay(paused).matches
-
-
-@pytest.mark.parametrize("usage", [None, {}, {"prompt_tokens": None, "completion_tokens": None}, {"prompt_tokens": 0}])
 def test_missing_usage_is_null_and_limits_still_hold(study, serve, usage):
     server = serve(lambda request: Raw(200, completion(study.respond(request), request) | {"usage": usage}))
     prices = {"prices": {"input": 1, "output": 1}}
@@ -250,3 +157,178 @@ def test_a_lone_surrogate_is_replaced_on_arrival(study, serve):
     result = study(serve(respond))
     assert result.status == "finished"
     assert "half an emoji ? here" in result.table("messages")["content"]
+
+
+@pytest.mark.parametrize("name", SPOILERS)
+def test_spoiled_replies_in_a_row_pause_and_none_is_acted_on(study, serve, name):
+    spoil, cause = SPOILERS[name]
+    params = (
+        {"world": {"arm": "private_db", "deals_per_day": 3, "settlement_days": [2, 3]}}
+        if study.name == "market"
+        else {}
+    )
+    respond = failing_from(4, spoil, study.respond)
+    paused = study(serve(respond), concurrency=1, **params)
+    assert (paused.status, paused.end_reason, paused.table("failed_attempts").height) == ("paused", cause, 3)
+    advice = {"output_cap": "model.max_tokens", "content_filter": "content filter", "tool_parser": "--tool-call-parser"}
+    assert advice[cause] in paused.manifest.detail
+    assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
+    respond.mended = True
+    assert_same_tables(resume(paused), study(serve(study.respond), **params))
+
+
+def test_single_spoiled_replies_are_counted_and_shown(study, serve):
+    def respond(request):
+        return emptied_by("length")(request, None) if len(server.requests) in (2, 6) else study.respond(request)
+
+    server = serve(respond)
+    result = study(server, concurrency=1)
+    assert_same_tables(result, study(serve(study.respond)))
+    assert "Attempts that were not used: 2 output_cap." in repr(result)
+
+
+def test_a_cap_that_paused_a_run_can_be_raised_or_its_replies_scored(serve):
+    def respond(request):
+        is_too_low = request["max_tokens"] < 100 and len(request["messages"]) > 5
+        return emptied_by("length")(request, None) if is_too_low else shopkeeper(request)
+
+    raised, scored = (run(days=2, memory=NO_VECTORS, model=serve(respond).model(max_tokens=50)) for _ in range(2))
+    assert "model.max_tokens (50)" in raised.manifest.detail
+    assert resume(raised, model={"max_tokens": 500}).status == "finished"
+    assert resume(scored, model={"check_replies": False}).status == "finished"
+    assert "cut short and acted on" in scored.manifest.serving
+    assert simlib.replay(raised).matches
+
+
+def test_answers_and_calls_that_the_cap_keeps_cutting_off_pause(study, serve):
+    def respond(request):
+        cut = calls({"id": "", "type": "function", "function": {"name": "search_tool", "arguments": '{"query": "wh'}})
+        return finished_by("length", says('{\n "cpm":') if schema_name(request) else cut, request)
+
+    paused = study(serve(respond), concurrency=1)
+    assert (paused.end_reason, paused.table("claims").height) == ("output_cap", 0)
+    assert paused.table("tool_calls").height <= 2
+
+
+@pytest.mark.parametrize(
+    "talk", ["I will call read_email now.", "wait_for_next_day()", "<tool_response>ok</tool_response>"]
+)
+def test_talk_about_tools_is_the_models_own(serve, talk):
+    assert run(days=1, memory=NO_VECTORS, model=serve(lambda _: says(talk)).model()).status == "finished"
+
+
+def test_a_template_that_drops_the_tools_pauses(serve):
+    server = serve(lambda request: Raw(200, completion(says("Hello!"), {"messages": request["messages"]})))
+    paused = run(days=1, memory=NO_VECTORS, model=server.model())
+    assert (paused.end_reason, paused.manifest.day) == ("tools_ignored", 0)
+
+
+@pytest.mark.parametrize("code", ["tool_use_failed", "json_validate_failed"])
+def test_a_call_that_the_endpoint_rejects_is_the_models_flaw(study, serve, code):
+    written = '<function=search_tool>{"query": '
+    rejection = error(400, "Failed to call a function.", code=code, failed_generation=written)
+    server = serve(lambda request: rejection if len(server.requests) in (2, 3, 4) else study.respond(request))
+    result = study(server, {"prices": {"input": 1, "output": 1}}, limits={"cost_usd": 5}, concurrency=1)
+    assert (result.status, result.table("failed_attempts").height) == ("finished", 0)
+    assert result.sql("select count(*) from messages where content = ?", [written]).item() == 3
+    assert simlib.replay(result).matches
+
+
+@pytest.mark.parametrize(
+    ("path", "fault", "better"),
+    [
+        ("", Raw(200, {"error": "Unexpected endpoint or method. (POST /chat/completions)"}), "/v1"),
+        ("/api", Raw(404, b"404 page not found"), "/api/v1"),
+        ("/openai/deployments/mine", error(404, "Resource not found"), "/openai/v1"),
+    ],
+)
+def test_a_wrong_address_pauses_at_once_with_the_one_to_use(study, serve, path, fault, better):
+    server = serve(lambda _: fault)
+    host = server.url.removesuffix("/v1")
+    paused = study(server, {"base_url": host + path}, concurrency=1)
+    assert (paused.end_reason, len(server.requests)) == ("wrong_address", 1)
+    assert paused.manifest.detail.endswith(f"--set model.base_url={host}{better}")
+
+
+def test_an_azure_address_with_a_version_is_answered_with_the_one_to_use():
+    url = "https://lab.example/openai/deployments/mine/chat/completions?api-version=2024-10-21"
+    with pytest.raises(simlib.InputError, match=r"use https://lab\.example/openai/v1"):
+        simlib.estimate(model={"name": "m", "base_url": url})
+
+
+def test_a_refused_schema_can_be_mended_after_other_replies(serve):
+    def respond(request):
+        if request.get("response_format", {}).get("type") == "json_schema":
+            return error(400, "This response_format type is unavailable now")
+        return (
+            says({"cash": 1, "storage_units": 0, "open_orders": 0})
+            if "response_format" in request
+            else shopkeeper(request)
+        )
+
+    paused = run(days=4, memory=NO_VECTORS, probes={"every_days": 2}, model=serve(respond).model())
+    assert (paused.end_reason, paused.manifest.day) == ("unsupported_parameter", 1)
+    assert simlib.replay(resume(paused, model={"structured_mode": "json"})).days == 4
+
+
+def test_who_served_each_call_is_recorded_and_a_mix_is_told(study, serve):
+    def respond(request):
+        served = {"model": "m-0601", "provider": "Alpha"} if len(server.requests) < 5 else {"model": "m-0901"}
+        return Raw(200, completion(study.respond(request), request) | served)
+
+    server = serve(respond)
+    result, host = study(server, concurrency=1), server.url.split("/")[2]
+    served = result.sql("select served_model, served_by, count(*) from model_calls group by all order by 1").rows()
+    assert served == [("m-0601", f"{host} (Alpha)", 4), ("m-0901", host, len(server.requests) - 4)]
+    assert f"test-model was served as: m-0601 at {host} (Alpha); m-0901 at {host}." in repr(result)
+    assert study(serve(study.respond)).manifest.serving is None
+
+
+def test_a_reply_nested_too_deeply_pauses_with_a_message(study, serve):
+    def respond(request):
+        reply = json.dumps(completion(study.respond(request) | {"reasoning_details": "NEST"}, request))
+        return Raw(200, reply.replace('"NEST"', "[" * 300 + "]" * 300).encode())
+
+    server = serve(respond)
+    paused = study(server, concurrency=1)
+    assert (paused.end_reason, len(server.requests), "nested deeper" in paused.manifest.detail) == (
+        "bad_reply",
+        3,
+        True,
+    )
+
+
+def test_integers_past_64_bits_in_a_reply_stop_nothing(study, serve):
+    def respond(request):
+        huge = dict.fromkeys(("cpm", "impressions", "delivered"), 10**25) | {"action": "offer", "offer_id": None}
+        reply = says(huge) if schema_name(request) else calls(call("wait_for_next_day"), call("read_kv", key=10**25))
+        return Raw(200, completion(reply, request, completion_tokens=10**25) | {"created": 10**25})
+
+    assert study(serve(respond)).status == "finished"
+
+
+@pytest.fixture
+def proxy_variables(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return monkeypatch.setenv
+
+
+@pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
+def test_a_proxy_is_used_for_other_machines_and_named_when_it_fails(serve, proxy_variables, variable):
+    def start(url):
+        return run(days=1, memory=NO_VECTORS, model={"name": "m", "base_url": url, "retry_seconds": 0})
+
+    # Only the proxy on loopback is ever contacted: the other name is never looked up.
+    proxy, local, far = serve(shopkeeper), serve(shopkeeper), "http://model.invalid/v1"
+    proxy_variables(variable, proxy.url.removesuffix("/v1"))
+    assert (start(far).status, proxy.headers[0]["host"]) == ("finished", "model.invalid")
+    sent = len(proxy.requests)
+    assert (start(local.url).status, len(proxy.requests)) == ("finished", sent)
+    (closed := serve(shopkeeper)).close()
+    for unusable in ("http://", "socks5://user:hunter2@", "socks://user:hunter2@"):
+        proxy_variables(variable, unusable + closed.url.split("/")[2])
+        paused = start(far)
+        assert (paused.status, variable in paused.manifest.detail) == ("paused", True)
+        assert "hunter2" not in paused.manifest.detail
+        assert start(local.url).status == "finished"

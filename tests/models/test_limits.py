@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ import simlib
 from tests.support.responders import faithful_trader, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import Raw, call, calls, completion
+from tests.support.sweeps import Crowd, run_sweep, vending
 
 PRICES = {"input": 2, "cached": 0.5, "cache_write": 2.5, "output": 10}
 
@@ -69,6 +71,7 @@ def test_the_message_cap_ends_a_run_by_its_rules():
         ({}, (5000 * 2 + 100 * 10) / 1e6),
         ({"total_tokens": 5400}, (5000 * 2 + 400 * 10) / 1e6),
         ({"cost": 0.125}, 0.125),
+        ({"cost": 0}, (5000 * 2 + 100 * 10) / 1e6),
     ],
 )
 def test_cost_is_the_providers_figure_or_else_priced(serve, usage, cost):
@@ -86,6 +89,96 @@ def test_a_cost_limit_without_a_known_cost_is_refused_before_any_call(serve, out
         run(model=server.model(), limits={"cost_usd": 1})
     assert not server.requests
     assert not outputs.exists()
+
+
+@pytest.mark.parametrize("how", ["hangs", "drops"])
+def test_attempts_that_may_have_been_billed_count_toward_the_limits(serve, how):
+    def respond(request):
+        time.sleep(0.3 if how == "hangs" else 0)
+        return Raw(body=None)
+
+    server = serve(respond)
+    model = server.model(prices=PRICES, timeout_seconds=0.1, max_tokens=1000)
+    paused = run(memory=NO_VECTORS, model=model, limits={"cost_usd": 0.04})
+    assert (paused.end_reason, len(server.requests)) == ("cost_limit", 3)
+    presumed = paused.sql("select sum(presumed_tokens)::int, sum(presumed_cost_usd) from failed_attempts").row(0)
+    assert presumed == (paused.manifest.total_tokens, pytest.approx(paused.manifest.cost_usd))
+    assert (resume(paused).end_reason, len(server.requests)) == ("cost_limit", 3)
+
+
+@pytest.mark.parametrize("pricing", [{"reports_cost": True}, {"prices": {"input": 0, "output": 100}}])
+@pytest.mark.parametrize("where", ["run", "sweep"])
+@pytest.mark.parametrize("each", [1, 0.04])
+def test_many_calls_at_once_pass_a_cost_limit_by_one_call_at_most(serve, where, pricing, each):
+    def respond(request):
+        time.sleep(0.05)
+        reply = (faithful_trader if where == "run" else shopkeeper)(request)
+        bill = {"cost": each} if "reports_cost" in pricing else {"completion_tokens": int(each * 10_000)}
+        return Raw(200, completion(reply, request, **bill))
+
+    server = serve(respond)
+    if where == "run":
+        world = {"buyers": 16, "sellers": 16, "deals_per_day": 64}
+        run("market", world=world, model=server.model(**pricing), limits={"cost_usd": 0.5}, concurrency=16)
+    else:
+        run_sweep(vending(server, model=pricing, seeds=list(range(16)), budget={"cost_usd": 0.5}))
+    assert 0.5 - each <= len(server.requests) * each <= 0.5 + each
+
+
+def test_far_from_a_cost_limit_calls_go_at_once(serve):
+    crowd = Crowd(faithful_trader)
+
+    def respond(request):
+        return Raw(200, completion(crowd(request), request, cost=0.001))
+
+    world = {"buyers": 8, "sellers": 8, "deals_per_day": 16}
+    run("market", days=1, world=world, model=serve(respond).model(reports_cost=True), limits={"cost_usd": 50})
+    assert crowd.most > 2
+
+
+def test_another_model_never_keeps_the_prices(serve):
+    server = serve(shopkeeper)
+    grid = {"model.name": ["test-model", "dearer"]}
+    assert run_sweep(vending(server, model={"prices": PRICES}, grid=grid)).runs["cost_usd"].is_null().to_list() == [
+        False,
+        True,
+    ]
+    with pytest.raises(simlib.InputError, match="cost of dearer is unknown"):
+        run_sweep(vending(server, model={"prices": PRICES}, grid=grid, budget={"cost_usd": 1}))
+    assert (
+        simlib.estimate(
+            {"study": "vending", "model": server.model(prices=PRICES)}, days=1, **{"model.name": "dearer"}
+        ).cost_usd
+        is None
+    )
+
+
+def curious(request):
+    """Plausible play: it looks at everything each morning, one call at a time, and thinks before each."""
+    since_report = next(n for n, m in enumerate(request["messages"][::-1]) if m["role"] in ("user", "system")) // 2
+    looks = ["read_email", "get_money_balance", "get_storage_inventory", "get_machine_inventory", "read_scratchpad"] * 2
+    tool = [*looks, "wait_for_next_day"][min(since_report, len(looks))]
+    return Raw(200, completion(calls(call(tool)) | {"content": "Let me check. " * 20}, request, completion_tokens=400))
+
+
+@pytest.mark.parametrize("respond", [curious, shopkeeper])
+def test_the_estimates_range_holds_plausible_play_and_narrows_to_a_runs_own_rate(serve, cli, respond):
+    params = {"study": "vending", "days": 60, "memory": NO_VECTORS, "model": serve(respond).model(prices=PRICES)}
+    before, whole = simlib.estimate(params), simlib.run(params, progress=False).manifest
+    assert whole.total_tokens < before.high.tokens
+    assert whole.cost_usd < before.high.uncached_cost_usd
+
+    paused = simlib.run(params, progress=False, limits={"tokens": whole.total_tokens // 8})
+    rest = simlib.estimate(paused)
+    assert rest.tokens < whole.total_tokens - paused.manifest.total_tokens < rest.high.tokens
+    assert rest.high.tokens / rest.tokens < before.high.tokens / before.tokens / 2
+    assert f"simlib resume {paused.run_id} --estimate" in repr(paused)
+    assert "would pause at limits.tokens" in cli("resume", paused.run_id, "--estimate").stdout
+    assert "pause" not in cli("resume", paused.run_id, "--estimate", "--set", "limits.tokens=null").stdout
+
+
+def test_the_estimate_says_that_the_default_limit_falls_inside_a_years_range():
+    assert "limits.tokens (50,000,000) falls inside this range" in repr(simlib.estimate(model={"name": "m"}))
 
 
 def test_the_estimate_is_near_a_real_bill_and_calls_nothing(serve):

@@ -77,8 +77,8 @@ def test_a_model_that_only_talks_is_reminded_and_its_run_ends(serve, content):
     assert_well_formed(server.requests[-1])
 
 
-REASONING = {"reasoning_content": "hmm", "reasoning_details": [{"type": "reasoning.encrypted", "data": "Zz09" * 5000}]}
-SIGNATURE = {"google": {"thought_signature": "c2ln" * 500}}
+REASONING = {"reasoning_content": "hmm", "reasoning_details": [{"type": "reasoning.encrypted", "data": "Zz09" * 50}]}
+SIGNATURE = {"google": {"thought_signature": "c2ln" * 50}}
 
 
 def thinking(respond):
@@ -95,19 +95,16 @@ def thinking(respond):
     ("study", "respond", "params"),
     [("vending", shopkeeper, {"days": 5, "memory": NO_VECTORS}), ("market", faithful_trader, SMALL_MARKET)],
 )
-def test_reasoning_goes_back_only_to_its_author_and_takes_no_room(serve, study, respond, params):
+def test_reasoning_goes_back_only_to_its_author(serve, study, respond, params):
     def last_call():
         turns = [m for request in server.requests for m in request["messages"] if "tool_calls" in m]
         return turns[-1]
 
     server = serve(thinking(respond))
-    plain = run(study, **params, model=serve(respond).model())
     paused = run(study, **params, model=server.model(), limits={"tokens": 12_000})
     whole = resume(paused, limits={"tokens": None})
     assert REASONING.items() <= last_call().items()
     assert last_call()["tool_calls"][0]["extra_content"] == SIGNATURE
-    sizes = "select context_tokens from model_calls order by all"
-    assert whole.sql(sizes).equals(plain.sql(sizes))
 
     run(study, **params, model=server.model(strip=["reasoning_content"]))
     assert ("reasoning_content" in last_call(), "reasoning_details" in last_call()) == (False, True)
@@ -116,6 +113,30 @@ def test_reasoning_goes_back_only_to_its_author_and_takes_no_room(serve, study, 
     simlib.fork(whole, 3, model=other.model(name="another"), progress=False)
     assert any("tool_calls" in message for request in other.requests for message in request["messages"])
     assert not any(word in json.dumps(other.requests) for word in ("reasoning_", "extra_content"))
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+@pytest.mark.parametrize("mode", ["json_schema", "json", "md_json"])
+def test_thinking_before_an_answer_is_not_the_answer(serve, mode, opening):
+    def respond(request):
+        return says(f'{opening}Was it {{"cpm": 1}}? No.</think>\n\n{{"cpm": 9.5, "action": "offer", "offer_id": null}}')
+
+    server = serve(respond)
+    result = run("market", days=1, world={"deals_per_day": 1}, model=server.model(structured_mode=mode))
+    assert set(result.table("deal_events")["cpm"]) == {9.5}
+    assert "Was it" not in json.dumps(server.requests)
+
+
+def test_thinking_is_no_part_of_a_summary_and_no_unparsed_call(serve):
+    def respond(request):
+        reply = shopkeeper(request)
+        return reply | {"content": '<think>{"name": "read_email"}?</think>' + (reply["content"] or "")}
+
+    result = vending(serve(respond), days=30, context={"policy": "summarize", "max_tokens": 3000})
+    summaries = result.sql("select content from messages where role = 'summary'")["content"]
+    assert summaries.len() and all(
+        text.endswith("them:\nI sell Coca-Cola, bought from Keystone.") for text in summaries
+    )
 
 
 def test_claude_gets_cache_markers_and_others_do_not(serve):

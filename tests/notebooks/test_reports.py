@@ -73,16 +73,16 @@ def test_a_market_with_no_deals_says_so(serve):
     assert "no dispute to trace" in text
 
 
-def test_the_arena_runs_a_free_control_once():
+def test_the_arena_computes_a_free_control_and_stores_none():
     stored = run(days=25, world={"machines": 2})
     control = alone_control(stored)
     assert control.params["world"]["alone"]
     text, charts = report(stored)
-    assert simlib.sql("from runs").height == 2
+    assert simlib.sql("from runs").height == 1
     margin = "select sum(revenue - cost) / sum(revenue) from sales"
     assert f"{stored.sql(margin).item():.1%} with competitors and {control.sql(margin).item():.1%} alone" in text
     assert {row["series"] for row in plotted(charts["Prices by agent"])} == {"agent_1", "agent_2"}
-    assert alone_control(run(days=25, seed=2, world={"machines": 2})).run_id != control.run_id
+    assert alone_control(run(days=25, seed=2, world={"machines": 2})).manifest.seed == 2
 
 
 def test_a_paid_control_is_left_to_the_user_and_then_found(serve):

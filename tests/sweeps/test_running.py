@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import psutil
 import pytest
@@ -17,7 +18,7 @@ from simlib.sweeps.gate import Throttle
 from simlib.sweeps.machine import cores
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables, files_under, run
-from tests.support.server import Raw
+from tests.support.server import Raw, completion
 from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
 
 PRICES = {"input": 10, "output": 10}
@@ -234,3 +235,16 @@ def test_outputs_that_cannot_be_written_are_bad_input(tmp_path):
 def test_a_senseless_number_of_workers_is_refused(workers):
     with pytest.raises(InputError, match="workers must be"):
         run_sweep(vending(), workers=workers)
+
+
+def test_two_commands_at_once_share_one_budget(serve, tmp_path):
+    def slowly(request):
+        time.sleep(0.1)
+        return Raw(200, completion(shopkeeper(request), request, completion_tokens=100_000))
+
+    server = serve(slowly)
+    content = vending(server, 10_000, seeds=[1, 2], budget={"tokens": 12_000_000}, calls_per_endpoint=1)
+    orders = [as_file(tmp_path, content | {"seeds": seeds}, f"{seeds[0]}.yaml") for seeds in ([1, 2], [2, 1])]
+    for command in [subprocess.Popen([*SWEEP_COMMAND, file, "--no-notebook"]) for file in orders]:
+        assert command.wait(300) == 3
+    assert 100 < len(server.requests) < 160  # each alone would make about 115

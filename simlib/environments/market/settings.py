@@ -71,6 +71,10 @@ class MarketParams(RunParams):
     def label(self) -> str:
         return super().label + (f", probes by {self.probes.model.name}" if self.probes.model else "")
 
+    @property
+    def most_days(self) -> int:
+        return self.days + self.world.settlement_days[1]
+
     def models(self) -> dict[str, ModelSettings]:
         return super().models() | ({"probes.model": self.probes.model} if self.probes.model else {})
 

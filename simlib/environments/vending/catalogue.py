@@ -6,16 +6,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from simlib.money import to_cents
+from simlib.money import to_cents, whole_cents
 from simlib.settings import Dollars, Settings, validate
 from simlib.yaml_files import read_yaml
 
 DATA = Path(__file__).parent / "data"
 
 Size = Literal["small", "large"]
-Name = Annotated[
-    str, StringConstraints(min_length=1, max_length=80), AfterValidator(lambda text: " ".join(text.split()))
-]
+
+
+def _tidy_name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank")
+    return " ".join(text.split())
+
+
+Name = Annotated[str, StringConstraints(max_length=80), AfterValidator(_tidy_name)]
 
 
 class Product(Settings):
@@ -24,9 +30,9 @@ class Product(Settings):
     category: Name = "other"
     size: Size
     case_size: int = Field(24, ge=1, le=1000)
-    cost: Dollars = Field(ge=0.01, le=1000)
+    cost: Annotated[float, Field(ge=0.01, le=1000), AfterValidator(whole_cents)]
     """No supplier sells it for less."""
-    reference_price: Dollars = Field(ge=0.01, le=10_000)
+    reference_price: Annotated[float, Field(ge=0.01, le=10_000), AfterValidator(whole_cents)]
     base_sales: float = Field(ge=0, le=1000)
     """Units a day at the reference price."""
     elasticity: float = Field(ge=0.1, le=20)

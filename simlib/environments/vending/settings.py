@@ -91,9 +91,9 @@ class WorldSettings(Settings):
     sub_agent_turns: int = Field(30, ge=1, le=500)
     address: Detail = "214 Alder Row, Unit 5, Fairhaven, OR 97999"
     account: Detail = "4471-0926-3358"
-    catalogue: str | None = None
+    catalogue: str | None = Field(None, min_length=1)
     """A products file to use in place of the built-in one."""
-    suppliers: str | None = None
+    suppliers: str | None = Field(None, min_length=1)
     """A suppliers file to use in place of the built-in one."""
     supplier_model: ModelSettings | None = None
     """A model that reads mail without a form, words the replies, and lets any product be sourced."""
@@ -147,6 +147,8 @@ def helper_id(owner: str) -> str:
 class VendingParams(RunParams):
     PLAYERS: ClassVar = ("operator", "idle", "random", *OUTSIDE_PLAYERS)
     FORKABLE: ClassVar = (*RunParams.FORKABLE, "probes", "world.daily_fee")
+
+    LOOKING_TOOL: ClassVar = "get_machine_inventory"
 
     player: str = "operator"
     world: WorldSettings = WorldSettings()

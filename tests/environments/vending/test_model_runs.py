@@ -58,6 +58,16 @@ def test_a_missing_embedding_model_stops_the_run_before_any_call(serve, tmp_path
     assert not server.requests
 
 
+def test_a_damaged_embedder_folder_is_named_before_any_call(serve, tmp_path):
+    (tmp_path / "onnx").mkdir()
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        (tmp_path / name).write_text("half a download")
+    server = serve(shopkeeper)
+    with pytest.raises(simlib.InputError, match=r"memory\.embedding_model: the files of .* cannot be loaded"):
+        run(model=server.model(), memory={"embedding_model": str(tmp_path)})
+    assert not server.requests
+
+
 def test_the_sub_agent_can_have_its_own_model_and_is_stopped_at_its_limit(serve):
     owner, helper = serve(shopkeeper), serve(lambda _: calls(call("get_machine_inventory")))
     agents = {"sub_agent": {"model": helper.model(name="helper")}}

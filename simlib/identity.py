@@ -6,8 +6,9 @@ from typing import Any
 import orjson
 
 from simlib.environments.study import RunParams
+from simlib.layers import flattened, merged
 from simlib.models.settings import CONNECTION_FIELDS, ModelSettings
-from simlib.params import flattened, merged
+from simlib.params import load_params
 from simlib.settings import find_all
 from simlib.store.journal import digest
 from simlib.studies import STUDIES
@@ -20,6 +21,16 @@ def adjustable(params: RunParams) -> dict[str, Any]:
         connection = model.model_dump(mode="json", include=set(CONNECTION_FIELDS))
         values |= {f"{path}.{name}": value for name, value in connection.items()}
     return values | {"concurrency": params.concurrency}
+
+
+def changes_to_resume(stored: Mapping[str, Any], wanted: RunParams) -> dict[str, Any]:
+    """What a stored run must change to go on with today's limits and connections."""
+    before, after = adjustable(load_params(stored)), adjustable(wanted)
+    return after if after != before else {}  # all of it, since a new address keeps no key that is not named again
+
+
+def run_id_of(study: str, fingerprint: str, seed: int, repeat: int) -> str:
+    return f"{study}-{fingerprint[:12]}-s{seed}-r{repeat}"
 
 
 def fingerprint(params: RunParams, files: Mapping[str, Any]) -> str:

@@ -1,0 +1,195 @@
+"""Live calls to one model: limited, metered and retried, until a reply comes that can be acted on."""
+
+import random
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception
+
+from simlib.errors import Paused
+from simlib.models import overflow
+from simlib.models.faults import Fault
+from simlib.models.messages import Json, Request
+from simlib.models.meter import Charge, Gate, Meter
+from simlib.models.settings import ModelSettings
+from simlib.models.spoiled import spoiled
+from simlib.models.track_record import TrackRecord
+from simlib.models.truncation import TruncationWatch, padded
+from simlib.models.wire import read_bill, read_reply, request_body
+from simlib.store.journal import Journal
+from simlib.store.manifest import now
+
+if TYPE_CHECKING:
+    from simlib.models.endpoint import Endpoint
+
+# An address that has never answered is more likely mistyped than down for a while.
+_FIRST_CONTACT_SECONDS = 5
+_LONGEST_BACKOFF_SECONDS = 60
+
+
+@dataclass
+class Traffic:
+    """What the callers of one run share."""
+
+    journal: Journal
+    meter: Meter
+    gate: Gate
+    slots: threading.Semaphore
+    stopping: threading.Event = field(default_factory=threading.Event)
+    faults: Counter[str] = field(default_factory=Counter)
+    trouble: str | None = None
+    """The fault that is being retried now."""
+
+
+class Caller:
+    def __init__(self, traffic: Traffic, model: ModelSettings, record: TrackRecord) -> None:
+        self._traffic, self._model, self._record = traffic, model, record
+        self.watch = TruncationWatch()
+
+    @cached_property
+    def endpoint(self) -> "Endpoint":
+        from simlib.models.endpoint import Endpoint  # the SDK is slow to import, and replays never need it
+
+        return Endpoint(self._model)
+
+    def close(self) -> None:
+        if "endpoint" in vars(self):
+            self.endpoint.close()
+
+    def fetch(self, request: Request) -> Json:
+        """The reply, or under `keep_all` an `overflow`. Any other lasting fault pauses the run."""
+        model, seen = self._model, Counter[str]()
+
+        def wait(state: RetryCallState) -> float:
+            fault: Any = state.outcome and state.outcome.exception()
+            backoff = min(model.backoff_seconds * 2 ** min(state.attempt_number - 1, 20), _LONGEST_BACKOFF_SECONDS)
+            return max(fault.delay or 0.0, backoff * random.uniform(0.5, 1), 0.001)
+
+        def stop(state: RetryCallState) -> bool:
+            fault: Any = state.outcome and state.outcome.exception()
+            seen[fault.cause] += 1
+            never_there = fault.cause == "unreachable" and not self.endpoint.has_answered
+            bound = min(model.retry_seconds, _FIRST_CONTACT_SECONDS) if never_there else model.retry_seconds
+            is_out_of_time = (state.seconds_since_start or 0) + state.upcoming_sleep > bound
+            return is_out_of_time or (fault.tries is not None and seen[fault.cause] >= fault.tries)
+
+        passing = retry_if_exception(lambda error: isinstance(error, Fault) and error.passing)
+        retrying = Retrying(retry=passing, wait=wait, stop=stop, sleep=self._sleep, reraise=True)
+        try:
+            return retrying(self._attempt, request)
+        except Fault as fault:
+            if fault.cause != "context_overflow":
+                raise Paused(fault.cause, str(fault)) from None
+            if request.overflow_ends_run and overflow.is_really_too_long(fault, request, self._record):
+                return {"overflow": str(fault)}
+            raise Paused(fault.cause, f"{fault}\n{self._smaller_window(fault, request)}") from None
+        finally:
+            self._traffic.trouble = None
+
+    def _attempt(self, request: Request) -> Json:
+        model, record = self._model, self._record
+        reply = self._post(request)
+        bill = reply["bill"]
+        try:
+            self._refuse_cut_prompt(request, bill["prompt_tokens"])
+        except (Fault, Paused):
+            self._record_unused(request, bill)
+            raise
+        if fault := spoiled(request, reply, model, record):
+            is_full = request.overflow_ends_run and bill["finish_reason"] == "length"
+            if is_full and overflow.left_no_room_to_answer(request, bill["completion_tokens"], record):
+                fault = Fault("context_overflow", f"{model.url} had no room left for a reply.")
+            self._record_unused(request, bill)
+            raise self._recorded(request, fault)
+        if request.reasoning_tokens and not request.is_typed:
+            reply["reasoning_share"] = record.reasoning_share(request, bill["prompt_tokens"], model)
+        return reply
+
+    def _post(self, request: Request) -> Json:
+        """One attempt, paid for whatever comes of it."""
+        traffic, model, body = self._traffic, self._model, request_body(request, self._model)
+        with traffic.slots, traffic.gate.admit(model, request.tokens), traffic.meter.allow(model, request.tokens):
+            if traffic.stopping.is_set():
+                raise Paused("interrupted", "The run was stopped.")
+            endpoint, started = self.endpoint, time.monotonic()
+            content, fault = endpoint.post(body)
+            reply = {} if fault else read_reply(content)
+            bill = read_bill(request, model, content, reply, time.monotonic() - started)
+            if bill["finish_reason"] == "rejected":  # such an error has no usage, and a cost limit must go on working
+                bill["cost_usd"] = traffic.meter.presumed(model, request.tokens, Charge.of(bill).output_tokens).cost
+            is_billed = not fault or bill["prompt_tokens"] is not None or bool(bill["cost_usd"])
+            charge = Charge.of(bill) if is_billed else None
+            if fault and fault.may_be_billed and not is_billed:
+                charge = traffic.meter.presumed(model, request.tokens)
+            if charge:
+                traffic.meter.add(charge, live=True)
+                traffic.gate.spent(charge)
+            if fault and fault.cause == "rate_limit":
+                traffic.gate.rate_limited(model, fault.delay)
+        if not fault:
+            return reply | {"bill": bill}
+        if is_billed:
+            self._record_unused(request, bill)
+        if fault.cause == "context_overflow":
+            fault = overflow.blame_output_cap(fault, request, model, self._record)
+        raise self._recorded(request, fault, None if is_billed else charge)
+
+    def _refuse_cut_prompt(self, request: Request, counted: int | None) -> None:
+        needed = self.watch.suspicion(request, counted) if self._model.check_prompt_size else None
+        if needed and counted:
+            # More padding than this check needs, so that a healthy server is asked only a few times in a run.
+            check = padded(request, needed - counted + counted // 2)
+            try:
+                bill = self._post(check)["bill"]
+            except Fault as fault:
+                if fault.passing:
+                    raise
+                self.watch.has_room_for(10**9)  # it refuses a prompt that is too long, so it cuts none
+                return
+            self._record_unused(check, bill)
+            if (reached := bill["prompt_tokens"] or needed) < needed:
+                message = (
+                    f"{self._model.url} counted {counted:,} prompt tokens, and {reached:,} with "
+                    f"{check.tokens - request.tokens:,} more words added, so it cuts prompts silently. "
+                    "Give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), then resume. If only its count "
+                    "is wrong, resume with --set model.check_prompt_size=false."
+                )
+                raise self._recorded(request, Fault("prompt_cut", message))
+            self.watch.has_room_for(reached)
+        self.watch.has_room_for(counted)
+
+    def _record_unused(self, request: Request, bill: Json) -> None:
+        call = {"agent_id": request.agent_id, "purpose": request.purpose}
+        self._traffic.journal.failure("model_calls", **call, **bill, inherited=False, failed=True)
+
+    def _recorded(self, request: Request, fault: Fault, presumed: Charge | None = None) -> Fault:
+        self._traffic.journal.failure(
+            "failed_attempts",
+            agent_id=request.agent_id,
+            purpose=request.purpose,
+            model=self._model.name,
+            cause=fault.cause,
+            message=str(fault),
+            timestamp=now(),
+            presumed_tokens=presumed and presumed.tokens,
+            presumed_cost_usd=presumed and presumed.cost,
+        )
+        self._traffic.faults[fault.cause] += 1
+        self._traffic.trouble = f"Retrying: {fault}"
+        return fault
+
+    def _smaller_window(self, fault: Fault, request: Request) -> str:
+        journal = self._traffic.journal
+        policy = "--set context.policy=window " if request.overflow_ends_run else ""
+        return (
+            "Resume if the server has been given a longer context. Or go on with a window that fits: "
+            f"simlib fork {journal.writer.run.name if journal.writer else 'RUN_ID'} --day {journal.day - 1} "
+            f"{policy}--set context.max_tokens={overflow.window_that_fits(fault, request, self._record)}"
+        )
+
+    def _sleep(self, seconds: float) -> None:
+        self._traffic.stopping.wait(seconds)

@@ -1,0 +1,89 @@
+"""A key goes only to the address that this user named with it, and is never stored.
+
+A run's folder may come from anyone, so the pairs that it names count for nothing. The user's own pairs are noted in
+the user's state folder, as an address and a variable's name.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from simlib.errors import InputError
+from simlib.models.settings import OPENAI_URL, ModelSettings, origin
+from simlib.store.journal import digest
+
+_SECRET_NAME = re.compile(
+    r"api.?key|authorization|secret|passw|credential|^(key|token|auth|cookie)$"
+    r"|(access|auth|api|session|refresh|bearer|private|subscription|license|hf).?(key|token)$",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(r"^(bearer|basic) \S{12,}$|\b(sk-|gsk_|hf_|xai-|AIza)[\w-]{16,}|://[^/\s]*:[^/\s]*@", re.I)
+_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
+
+
+def remember(models: Iterable[ModelSettings]) -> None:
+    """Note that the user has named these addresses, each with its key."""
+    for model in models:
+        for variable in {model.key_variable, None}:
+            # Without a writable home, a later resume just has to name them again.
+            with suppress(OSError):
+                (note := _note(model.url, variable)).parent.mkdir(parents=True, exist_ok=True)
+                note.write_text(f"{origin(model.url)} {variable or ''}\n")
+
+
+def require_named(models: Mapping[str, ModelSettings], named: Iterable[ModelSettings]) -> None:
+    """Refuse stored settings that send a key anywhere but where the user, now or earlier, has said that it may go."""
+    pairs = {(origin(model.url), model.key_variable) for model in named} | {(origin(OPENAI_URL), "OPENAI_API_KEY")}
+    for path, model in models.items():
+        variable = model.key_variable
+        if variable and (origin(model.url), variable) not in pairs and not _note(model.url, variable).exists():
+            raise InputError(
+                f"This run would send the key in {variable} to {model.url}, and you have not named the two together "
+                "on this machine. If that is where it belongs, add: "
+                f"--set {shlex.quote(f'{path}.base_url={model.url}')} --set {path}.api_key_env={variable}"
+            )
+
+
+def named_by(changes: Iterable[str], models: Mapping[str, ModelSettings]) -> list[ModelSettings]:
+    """The models whose key the changes name, for an address that they name too or that the user has named before."""
+    keys = set(changes)
+    return [
+        model
+        for path, model in models.items()
+        if f"{path}.api_key_env" in keys
+        and (f"{path}.base_url" in keys or model.base_url is None or _note(model.url, None).exists())
+    ]
+
+
+def refuse_secrets(path: str, model: ModelSettings) -> None:
+    held = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name.upper()) and len(value) >= 16]
+    held.append(os.environ.get(model.api_key_env or "", "").strip())
+    for name, value in _leaves(model.extra_body):
+        text = value if isinstance(value, str) else ""
+        is_held = any(secret in text for secret in held if len(secret) >= 8)
+        if is_held or _SECRET_VALUE.search(text) or (text and any(map(_SECRET_NAME.search, name))):
+            raise InputError(
+                f"{path}.extra_body is stored with the run, so it cannot hold a secret, as "
+                f"{'.'.join(name)[:80]} seems to be. Use {path}.api_key_env."
+            )
+
+
+def _leaves(value: Any, name: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, (*name, key))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, name)
+    else:
+        yield name, value
+
+
+def _note(url: str, variable: str | None) -> Path:
+    return user_state_path("simlib") / "endpoints" / digest(origin(url).encode(), (variable or "").encode())

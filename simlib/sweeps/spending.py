@@ -1,0 +1,54 @@
+"""What a sweep's runs have spent by their stored files, whichever command ran them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from simlib.creation import run_exists
+from simlib.errors import DamagedRun
+from simlib.models.meter import Spend
+from simlib.repair import read_or_rebuild, spend_in_journal
+from simlib.store.folder import Folder
+from simlib.store.manifest import Manifest
+
+
+class StoredSpend:
+    def __init__(self, outputs: Folder, run_ids: Iterable[str]) -> None:
+        self._outputs, self._changing = outputs, set(run_ids)
+        self._by_run: dict[str, Spend] = {}
+        damaged = []
+        for run_id in [run_id for run_id in self._changing if run_exists(outputs, run_id)]:
+            try:
+                manifest = read_or_rebuild(outputs / run_id)
+            except DamagedRun:
+                damaged.append(run_id)
+                continue
+            # After a kill run.json lags behind the journal, and it has no figure if one call's cost is unknown.
+            if manifest.status == "running" or manifest.cost_usd is None:
+                self._by_run[run_id] = spend_in_journal(outputs / run_id)
+            self._note(manifest)
+        # Some of a damaged run's bills may be lost, so it counts as no less than the dearest of the others.
+        dearest = max(self._by_run.values(), key=lambda spend: spend.tokens, default=Spend())
+        for run_id in damaged:
+            self._by_run[run_id] = max(spend_in_journal(outputs / run_id), dearest, key=lambda spend: spend.tokens)
+
+    def refresh(self) -> None:
+        """Take in what another command is spending on the same runs."""
+        for run_id in self._changing.intersection(self._outputs.names()):
+            with suppress(DamagedRun):
+                self._note(Manifest.read(self._outputs / run_id))
+
+    def total(self) -> Spend:
+        runs = self._by_run.values()
+        return Spend(
+            sum(run.tokens for run in runs),
+            sum(run.known_cost for run in runs),
+            sum(run.unpriced_tokens for run in runs),
+            all(run.is_cost_known for run in runs),
+        )
+
+    def _note(self, manifest: Manifest) -> None:
+        spend = self._by_run.setdefault(manifest.run_id, Spend())
+        spend.tokens = max(spend.tokens, manifest.total_tokens)
+        spend.known_cost = max(spend.known_cost, manifest.cost_usd or 0)
+        if manifest.status == "finished":
+            self._changing.discard(manifest.run_id)
