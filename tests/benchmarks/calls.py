@@ -88,7 +88,8 @@ def measure():
         recent.append(request)
         turn = next(turns)
         reply = calls(call(tools[turn % len(tools)], f"call_{turn}"), content="Next I will check on the business. " * 4)
-        usage = {"prompt_tokens": 500 + 60 * len(request["messages"]), "completion_tokens": 40}
+        prompt = sum(20 + len(message["content"] or "") // 4 for message in request["messages"])
+        usage = {"prompt_tokens": 1000 + prompt, "completion_tokens": 40}
         usage["total_tokens"] = sum(usage.values())
         return Raw(200, completion(reply, {"messages": []}, **usage))
 
