@@ -47,6 +47,8 @@ def audit(run: Folder) -> Audit:
     engine, found = rehearse(recording, to_the_end=is_finished)
     if is_finished and not found:
         found = _parquet_differences(run, manifest) | _manifest_differences(manifest, engine)
+    if not found and manifest.day > engine.days_done:
+        found = {"runs": f"the journal ends after day {engine.days_done}, but the run had reached day {manifest.day}"}
     tables = [
         table.name for table in (*CORE_TABLES, *STUDIES[manifest.study].tables) if table.name != "failed_attempts"
     ]

@@ -46,7 +46,8 @@ def _without_outdated(old: Mapping[str, Any], new: Mapping[str, Any], path: str)
     is_renamed = "name" in old and new.get("name", old["name"]) != old["name"]
     has_moved = "base_url" in new and _server(new["base_url"]) != _server(old.get("base_url"))
     has_other_key = new.get("api_key_env") not in (None, old.get("api_key_env"))
-    if is_renamed and has_other_key and old.get("base_url") and "base_url" not in new:
+    is_another = is_renamed or ("name" in new and "name" not in old and old.get("api_key_env"))
+    if is_another and has_other_key and old.get("base_url") and "base_url" not in new:
         raise InputError(f"{path} gets another name and key, so it needs its own {path}.base_url too.")
     outdated = ("prices",) * is_renamed + ("api_key_env", "reports_cost") * has_moved
     return {key: value for key, value in old.items() if key not in outdated}

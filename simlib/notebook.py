@@ -65,8 +65,11 @@ def is_being_written() -> bool:
     return _EXECUTING in os.environ
 
 
-def execute(name: str, parameters: Mapping[str, Any], report: Folder) -> None:
-    """Execute a notebook through papermill and store it as `report`. Ctrl-C interrupts its kernel."""
+def execute(name: str, parameters: Mapping[str, Any], report: Folder, pinned: str | None = None) -> None:
+    """Execute a notebook through papermill and store it as `report`. Ctrl-C interrupts its kernel.
+
+    The `pinned` parameter also gets a cell of its own, which stays when papermill is given the report again.
+    """
     import nbformat
     import papermill
     from jupyter_client.kernelspec import KernelSpecManager
@@ -112,8 +115,13 @@ def execute(name: str, parameters: Mapping[str, Any], report: Folder) -> None:
         finally:
             if kernel.has_kernel:
                 kernel.shutdown_kernel(now=True)
+        executed = nbformat.read(draft, 4)  # type: ignore[no-untyped-call]
+        injected = [at for at, cell in enumerate(executed.cells) if "injected-parameters" in cell.metadata["tags"]]
+        if pinned and injected:
+            source = f"{pinned} = {parameters[pinned]!r}  # a report only reads"
+            executed.cells.insert(injected[0] + 1, nbformat.v4.new_code_cell(source))  # type: ignore[no-untyped-call]
         try:
-            report.write(draft.read_bytes())
+            report.write(nbformat.writes(executed).encode())  # type: ignore[no-untyped-call]
         except OSError as error:
             raise Paused("storage", f"Cannot write {report}: {error}.") from None
 
@@ -130,4 +138,4 @@ def write_report(run: Run) -> None:
     """Execute the study's notebook over a stored run. Its settings are passed only to be shown."""
     study = study_of(run.manifest)
     parameters = load_params(run.params).model_dump(mode="json") | {"run_id": run.run_id, "outputs": str(run.outputs)}
-    execute(f"{study.name}.ipynb", parameters, run.folder / REPORT)
+    execute(f"{study.name}.ipynb", parameters, run.folder / REPORT, pinned="run_id")

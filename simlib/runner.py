@@ -1,5 +1,6 @@
 """Owning a run and driving it until it ends or has to pause."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,10 +11,10 @@ from simlib.engine import Engine, rehearse
 from simlib.environments.study import RunParams
 from simlib.errors import InputError, Paused
 from simlib.layers import flattened
-from simlib.models.meter import Gate
+from simlib.models.meter import Gate, Spend
 from simlib.models.settings import CONNECTION_FIELDS
 from simlib.params import load_params
-from simlib.repair import read_or_rebuild
+from simlib.repair import read_or_rebuild, spend_in_journal
 from simlib.store.folder import Folder
 from simlib.store.frames import write_parquet
 from simlib.store.journal import Recording, encode
@@ -59,6 +60,7 @@ class OpenRun:
         if changes:
             self.manifest.params = recording.settings[from_day]
             self._writer.append(encode({"settings": self.manifest.params, "from_day": from_day}))
+        self._count_lost_replies(run, recording)
         self.engine = Engine(recording, self._writer, gate)
         self._set("running", None, None)
         try:
@@ -104,6 +106,17 @@ class OpenRun:
         with suppress(Paused):  # with no room to say so, the run shows as interrupted
             self._writer.close()
         self.engine.gateway.close()
+
+    def _count_lost_replies(self, run: Folder, recording: Recording) -> None:
+        """A power cut can take the journal's end and leave run.json. What was paid for it still counts."""
+        manifest, kept = self.manifest, spend_in_journal(run) if self.manifest.total_tokens else Spend()
+        if (tokens := manifest.total_tokens - kept.tokens) > 0:
+            message = f"The end of the journal was lost, so the calls from day {recording.last_day} on are made again."
+            warnings.warn(f"{run.name}: {message}", stacklevel=2)
+            cost = None if manifest.cost_usd is None else max(manifest.cost_usd - kept.known_cost, 0)
+            row = {"failure": "failed_attempts", "day": recording.last_day, "model": manifest.model, "message": message}
+            recording.failures.append(row | {"cause": "lost", "presumed_tokens": tokens, "presumed_cost_usd": cost})
+            self._writer.append(encode(recording.failures[-1]))
 
     def _finish(self) -> None:
         self._refresh()

@@ -146,6 +146,7 @@ def test_a_full_disk_pauses_and_loses_at_most_one_reply(study, serve):
     assert_same_tables(whole, study(server))
 
 
+@pytest.mark.filterwarnings("ignore:.*made again")
 def test_a_journal_cut_anywhere_resumes_to_the_same_tables(study, serve):
     server, chance = serve(study.respond), random.Random(3)
     unbroken = study(server)

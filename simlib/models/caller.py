@@ -146,7 +146,7 @@ class Caller:
             try:
                 bill = self._post(check)["bill"]
             except Fault as fault:
-                if fault.passing:
+                if fault.cause not in ("context_overflow", "output_cap"):
                     raise
                 self.watch.has_room_for(10**9)  # it refuses a prompt that is too long, so it cuts none
                 return

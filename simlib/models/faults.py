@@ -68,6 +68,8 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
         return Fault("bad_key", f"{said}\n{advice}.")
     if status == 429 or (status < 500 and (_RATE.search(text) or (status >= 400 and delay is not None))):
         return Fault("rate_limit", said, passing=True, delay=delay)
+    if status in (200, 400, 422) and _OVERFLOW.search(text):
+        return Fault("context_overflow", said + "".join(f" ({key}={error[key]})" for key in ("n_ctx",) if key in error))
     if status not in _GATEWAY_ERRORS and (lasting := _refused_setting(status, text, error, model)):
         return Fault(lasting[0], f"{said}\n{lasting[1]}")
     if status in (408, 409) or status >= 500:
@@ -76,8 +78,6 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
         return Fault(
             "request_too_large", f"{said}\nRaise the request size that it allows, or fork to a smaller window."
         )
-    if status in (200, 400, 422) and _OVERFLOW.search(text):
-        return Fault("context_overflow", said + "".join(f" ({key}={error[key]})" for key in ("n_ctx",) if key in error))
     if not has_worked and (status < 400 or status in (404, 405)) and (address := _likelier_address(model.url)):
         return Fault("wrong_address", f"{said}\nResume with --set model.base_url={address}")
     if status < 300 and "invalid_request" not in text:
@@ -112,7 +112,7 @@ def _refused_setting(status: int, text: str, error: dict[str, Any], model: Model
     if remedy := _setting_to_change(text, str(error.get("param")), model):
         return "unsupported_parameter", remedy
     is_about_the_cap = model.output_cap and re.search(r"max_(completion_|new_|output_)?tokens", text)
-    if 400 <= status < 500 and is_about_the_cap and not _OVERFLOW.search(text):
+    if 400 <= status < 500 and is_about_the_cap:
         return "output_cap", f"Lower {model.output_cap_key}."
     return None
 

@@ -18,12 +18,13 @@ from simlib.errors import InputError
 from simlib.models.settings import OPENAI_URL, ModelSettings, origin
 from simlib.store.journal import digest
 
-_SECRET_NAME = re.compile(
-    r"api.?key|authorization|secret|passw|credential|^(key|token|auth|cookie)$"
-    r"|(access|auth|api|session|refresh|bearer|private|subscription|license|hf).?(key|token)$",
+_SECRET_NAME = re.compile(r"api.?key|authorization|secret|passw|credential|(key|token|auth|jwt|cookie)$", re.IGNORECASE)
+_HARMLESS_NAME = re.compile(r"(cache|idempotency|routing).?key|(bos|eos|eot|pad|unk|sep|mask|stop|start|end).?token$")
+_SECRET_VALUE = re.compile(
+    r"^(bearer|basic) \S{12,}$|\b([sp]k-|gsk_|hf_|gh[pos]_|xai-|AIza|eyJ)[\w-]{16,}|://[^/\s]*:[^/\s]*@"
+    r"|[?&]\w*(key|token|sig)=",
     re.IGNORECASE,
 )
-_SECRET_VALUE = re.compile(r"^(bearer|basic) \S{12,}$|\b(sk-|gsk_|hf_|xai-|AIza)[\w-]{16,}|://[^/\s]*:[^/\s]*@", re.I)
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
 
 
@@ -67,7 +68,8 @@ def refuse_secrets(path: str, model: ModelSettings) -> None:
     for name, value in _leaves(model.extra_body):
         text = value if isinstance(value, str) else ""
         is_held = any(secret in text for secret in held if len(secret) >= 8)
-        if is_held or _SECRET_VALUE.search(text) or (text and any(map(_SECRET_NAME.search, name))):
+        is_named = any(_SECRET_NAME.search(part) and not _HARMLESS_NAME.search(part) for part in name)
+        if is_held or _SECRET_VALUE.search(text) or (text and is_named):
             raise InputError(
                 f"{path}.extra_body is stored with the run, so it cannot hold a secret, as "
                 f"{'.'.join(name)[:80]} seems to be. Use {path}.api_key_env."

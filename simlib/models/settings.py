@@ -127,8 +127,12 @@ class ModelSettings(Settings):
         return "claude" in self.name.lower()
 
     @property
+    def is_openrouter(self) -> bool:
+        return urlsplit(self.url).hostname == "openrouter.ai"
+
+    @property
     def has_known_cost(self) -> bool:
-        reports = urlsplit(self.url).hostname == "openrouter.ai" if self.reports_cost is None else self.reports_cost
+        reports = self.is_openrouter if self.reports_cost is None else self.reports_cost
         return reports or self.prices is not None
 
     def api_key(self, setting: str = "model") -> str | None:

@@ -8,8 +8,11 @@ from simlib.models.settings import ModelSettings
 from simlib.models.track_record import TrackRecord
 
 IN_A_ROW = 3
-CAUSES = ("output_cap", "content_filter", "tool_parser", "tools_ignored")
+CAUSES = ("output_cap", "content_filter", "tool_parser", "tools_ignored", "broken_off")
 
+_WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "rejected")
+_FILTERED = re.compile("filter|safety|sensitive|prohibited|recitation|blocklist|refusal")
+_OUT_OF_ROOM = re.compile("length|max_|context")
 _TEMPLATE_TOKEN = re.compile(
     r"<[|\uff5c]|</?[\w:]*(?:tool_?call|tool_use|function|invoke|arg_key)|\[(?:TOOL_|ARGS)|to=functions|```tool_",
     re.IGNORECASE,
@@ -30,17 +33,32 @@ def spoiled(request: Request, reply: Json, model: ModelSettings, record: TrackRe
 def _cause(request: Request, reply: Json, model: ModelSettings, record: TrackRecord) -> tuple[str, str] | None:
     message, finish_reason = reply["message"], reply["bill"]["finish_reason"]
     text, calls = (message["content"] or "").strip(), [call["function"] for call in message.get("tool_calls", ())]
-    if finish_reason == "content_filter" and not calls:
+    ending = str(finish_reason).lower()
+    if _FILTERED.search(ending) and not calls:
         return "content_filter", "the provider's content filter stops the replies. Relax it, or use another provider."
-    if finish_reason == "length" and _is_lost_to_the_cap(request, text, calls, record):
+    if ending in ("tool_calls", "function_call") and not calls and not (request.is_typed and text):
+        return "tool_parser", f"replies end for a tool call, but hold none. {_PARSER}"
+    is_broken_off = ending not in _WHOLE and not _OUT_OF_ROOM.search(ending) and (finish_reason is not None or not text)
+    if is_broken_off and not calls and (not text or (request.is_typed and not _is_whole_object(text))):
+        return (
+            "broken_off",
+            f"replies break off before their answer (finish_reason {ending[:60]}). See the server's log.",
+        )
+    if _OUT_OF_ROOM.search(ending) and _is_lost_to_the_cap(request, text, calls, record):
         cap = f"{model.output_cap_key} ({model.output_cap:,})" if model.output_cap else "model.max_tokens"
-        return "output_cap", f"replies run out of room before their answer. Raise {cap}, or the server's context."
+        return (
+            "output_cap",
+            f"replies run out of room before their answer. Resume with a higher {cap}, or a longer context.",
+        )
     if any(_TEMPLATE_TOKEN.search(call["name"]) for call in calls):
         return "tool_parser", f"tool names hold tokens of the chat template. {_PARSER}"
     # An endpoint that rejected the model's call has parsed it, so the flaw is the model's.
     if calls or not request.offers_tools or finish_reason == "rejected":
         return None
-    if _holds_a_call(text, request.tools.names):
+    thought = " ".join(
+        str(part) for part in (reply.get("thinking"), message.get("reasoning_content"), message.get("reasoning"))
+    )
+    if _holds_a_call(text or thought, request.tools.names, record):
         return "tool_parser", f"tool calls come as text. {_PARSER}"
     conversation, counted = request.visible_tokens - request.tools.tokens, reply["bill"]["prompt_tokens"]
     # Only while the tools are most of the prompt is their absence clear from its count.
@@ -52,8 +70,7 @@ def _cause(request: Request, reply: Json, model: ModelSettings, record: TrackRec
 
 def _is_lost_to_the_cap(request: Request, text: str, calls: list[Json], record: TrackRecord) -> bool:
     if request.is_typed:
-        answer = calls[0]["arguments"] if calls else text
-        return not 0 < answer.count("{") <= answer.count("}")
+        return not _is_whole_object(calls[0]["arguments"] if calls else text)
     if calls:  # one that is cut off earns a tool error; only a run of them shows that the cap is too low
         is_repeated = record.cut_in_a_row[request.agent_id] >= IN_A_ROW - 1
         return is_repeated and not calls[-1]["arguments"].rstrip().endswith("}")
@@ -61,10 +78,16 @@ def _is_lost_to_the_cap(request: Request, text: str, calls: list[Json], record: 
     return not text or (request.offers_tools and not record.has_called_tools)
 
 
-def _holds_a_call(text: str, tools: list[str]) -> bool:
+def _is_whole_object(answer: str) -> bool:
+    return 0 < answer.count("{") <= answer.count("}")
+
+
+def _holds_a_call(text: str, tools: list[str], record: TrackRecord) -> bool:
     """In a form that a chat template asks for. Merely naming a tool is talk."""
     name = f"(?:{'|'.join(map(re.escape, tools))})"
     if not re.search(rf"\b{name}\b", text):
         return False
-    as_json, as_python = rf"""["']name["']\s*:\s*["']{name}["']""", rf"\A\[{name}\(.*\)\]\Z"
-    return bool(_TEMPLATE_TOKEN.search(text) or re.search(f"{as_json}|{as_python}", text, re.DOTALL))
+    forms = [rf"""["']\w*(?:name|tool|function)["']\s*:\s*["']{name}["']""", rf"^\[{name}\("]
+    # A model whose calls have been parsed before is only describing one.
+    forms += [] if record.has_called_tools else [rf"\A{name}\(\{{"]
+    return bool(_TEMPLATE_TOKEN.search(text) or re.search("|".join(forms), text, re.MULTILINE))

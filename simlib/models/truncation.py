@@ -51,7 +51,8 @@ class TruncationWatch:
             if self._growth == 0 and growth == 0 and counted >= request.tokens:
                 return None
             is_low = growth < max(mark.added_in(request) / 2 - 10, 1)
-            is_round &= growth < (visible + reasoning) * (self._growth / self._added if self._growth else 1)
+            usual = (visible + reasoning) * (self._growth / self._added if self._growth else 1)
+            is_round, is_stuck = is_round and growth < usual, is_stuck and growth < usual * 0.8
         else:
             most, is_low = request.tokens, counted < (request.visible_tokens - request.tools.tokens) / 2
             is_stuck &= self._growth > 0

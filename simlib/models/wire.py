@@ -59,7 +59,7 @@ def _message(raw: Json) -> Json:
     if isinstance(content, list):
         content = "".join(_text(part.get("text") if isinstance(part, dict) else part) for part in content)
     message = {"role": "assistant", "content": None if content is None else _text(content), **_reasoning(raw)}
-    calls = raw.get("tool_calls")
+    calls = raw.get("tool_calls") or ([{"function": raw["function_call"]}] if raw.get("function_call") else None)
     if isinstance(calls, list) and calls:
         message["tool_calls"] = [_tool_call(call if isinstance(call, dict) else {}) for call in calls]
     return message
@@ -112,7 +112,7 @@ def _read_usage(body: Json, request: Request, model: ModelSettings) -> Json:
     completion = _count(usage.get("completion_tokens")) if prompt or usage.get("completion_tokens") else None
     cached = _count(details.get("cached_tokens", usage.get("prompt_cache_hit_tokens")))
     # No tokenizer is this thrifty, and no server's context this small: a proxy has filled the field in.
-    if prompt and prompt < min(SMALLEST_CONTEXT, (request.visible_tokens - request.tools.tokens) / 4):
+    if prompt and prompt < min(SMALLEST_CONTEXT, (request.visible_tokens - request.tools.tokens) / 3):
         prompt = completion = cached = None
     if prompt and completion is not None:
         # Gemini bills thinking as output, but shows it only in the total.
@@ -120,7 +120,9 @@ def _read_usage(body: Json, request: Request, model: ModelSettings) -> Json:
     cost = _amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok") and isinstance(usage.get("cost_details"), dict):
         cost += _amount(usage["cost_details"].get("upstream_inference_cost")) or 0
-    if not cost and model.prices:  # proxies report 0 for a model whose price they do not know
+    if not cost and (
+        model.prices or not model.is_openrouter
+    ):  # proxies report 0 for a model whose price they do not know
         cost = None
     if cost is None and model.prices and prompt and completion is not None:
         read = min(cached or 0, prompt)

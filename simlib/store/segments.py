@@ -32,8 +32,9 @@ def last_attempt(run: Folder) -> int:
 
 def require_end(run: Folder, manifest: Manifest) -> None:
     """A journal that has lost its last files looks whole, and would be paid for again. Only run.json can tell."""
-    names = [name.removesuffix(".gz") for name in _listing(run) if _SEGMENT.fullmatch(name)]
-    if max(names, default="") < (manifest.last_segment or ("0001" if manifest.day else "")):
+    sizes = {name.removesuffix(".gz"): size for name, size in _listing(run).items() if _SEGMENT.fullmatch(name)}
+    has_days = any(size for name, size in sizes.items() if name > "0001")
+    if max(sizes, default="") < (manifest.last_segment or "") or (manifest.day and not has_days):
         raise DamagedRun(
             f"{run.name}: the end of the journal is missing, which had reached day {manifest.day}. Restore its files, "
             "or delete run.json to go on from what is left."

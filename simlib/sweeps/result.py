@@ -128,7 +128,7 @@ class Sweep:
         values = self.plan.sweep.model_dump(mode="json")
         first_runs = [setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings if setting.place is not None]
         parameters = {"sweep": values, "outputs": str(self.outputs), "start_runs": False, "report_of": first_runs}
-        execute("sweep.ipynb", parameters, path)
+        execute("sweep.ipynb", parameters, path, pinned="report_of")
         return path
 
     def __repr__(self) -> str:

@@ -120,8 +120,17 @@ def _refuse_varied(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
     for setting, _ in flattened(changes):
         if setting in _grid(values):
             raise InputError(f"{setting} is varied by the grid. To change its values: --set 'grid.{setting}=[...]'")
+        if setting.endswith("base_url") and _grid_leaves_a_key_to(setting, _grid(values)):
+            raise InputError(f"The grid names a key for the file's own {setting}. Change that address in the file.")
         if setting == "seed" and values.get("seeds"):
             raise InputError("seed is set by the sweep's seeds. To change them: --set 'seeds=[1, 2]'")
+
+
+def _grid_leaves_a_key_to(address: str, grid: Mapping[str, Any]) -> bool:
+    choices = (
+        dict(flattened({key: value})) for key, values in grid.items() if isinstance(values, list) for value in values
+    )
+    return any(choice.get(address.replace("base_url", "api_key_env")) and address not in choice for choice in choices)
 
 
 def _grid(values: dict[str, Any]) -> Mapping[str, Any]:

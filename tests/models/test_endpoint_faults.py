@@ -171,7 +171,7 @@ def test_spoiled_replies_in_a_row_pause_and_none_is_acted_on(study, serve, name)
     paused = study(serve(respond), concurrency=1, **params)
     assert (paused.status, paused.end_reason, paused.table("failed_attempts").height) == ("paused", cause, 3)
     advice = {"output_cap": "model.max_tokens", "content_filter": "content filter", "tool_parser": "--tool-call-parser"}
-    assert advice[cause] in paused.manifest.detail
+    assert advice.get(cause, "finish_reason") in paused.manifest.detail
     assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
     respond.mended = True
     assert_same_tables(resume(paused), study(serve(study.respond), **params))

@@ -74,6 +74,8 @@ def test_a_key_meant_for_a_proxy_is_not_sent_to_openai(monkeypatch):
         {"extra_body": {"fallbacks": [{"params": {"access_token": KEY[3:]}}]}},
         {"extra_body": {"metadata": {"note": f"use {KEY}"}}},
         {"extra_body": {"metadata": {"note": KEY[3:]}}},
+        *({"extra_body": {"headers": {name: KEY[9:]}}} for name in ("x-portkey-virtual-key", "user_token", "X-Auth")),
+        {"extra_body": {"callback": f"http://127.0.0.1/hook?key={KEY[9:]}"}},
     ],
 )
 def test_a_key_pasted_into_the_params_is_refused_and_not_repeated(serve, outputs, monkeypatch, model):
@@ -166,6 +168,16 @@ def test_a_key_without_an_address_goes_nowhere(two, outputs, monkeypatch, study,
     assert (own.requests, outputs.exists()) == ([], False)
 
 
+@pytest.mark.parametrize("base_key", [None, "OTHER_KEY"])
+def test_a_key_in_a_grid_goes_to_no_address_that_it_was_not_written_with(two, base_key):
+    own, other = two
+    content = sweep_of(own, grid={"model": [{"name": "m", "api_key_env": "MY_KEY"}]})
+    content["base"]["model"] = {"base_url": own.url, "api_key_env": base_key}
+    with pytest.raises(simlib.InputError, match="base_url"):
+        simlib.sweep(content, **{} if base_key else {"model.base_url": other.url})
+    assert own.requests == other.requests == []
+
+
 def test_an_agent_takes_the_top_level_address_and_key_together(two):
     own, other = two
     agents = {"main": {"model": {"name": "boss"}}, "sub_agent": {"model": other.model(name="helper")}}
@@ -203,7 +215,8 @@ def test_an_address_slipped_into_a_journal_gets_nothing(two, place):
     header, *rest = first.read_text().splitlines(keepends=True)
     first.write_text("".join([header.replace(own.url, other.url), *(line for line in rest if '"settings"' in line)]))
     for segment in later:
-        segment.write_text("")
+        segment.unlink()
+    Path(stored.folder.path, "run.json").unlink()
     with pytest.raises(simlib.SimlibError, match=r"would send the key|lacks a reply"):
         simlib.resume(stored, limits={"tokens": None})
     assert not other.requests

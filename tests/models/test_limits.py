@@ -187,7 +187,7 @@ def test_the_estimate_is_near_a_real_bill_and_calls_nothing(serve):
     estimate = simlib.estimate(params)
     assert not server.requests
     real = simlib.run(params, progress=False)
-    assert estimate.calls == len(server.requests)
+    assert estimate.calls == real.sql("select count(*) from model_calls where not failed").item()
     assert estimate.input_tokens == pytest.approx(real.table("model_calls")["context_tokens"].sum(), rel=0.2)
     assert 0 < estimate.cost_usd < estimate.uncached_cost_usd
     assert "Assumptions" in repr(estimate)

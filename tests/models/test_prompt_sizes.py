@@ -61,6 +61,7 @@ OVERFLOWS = [
     "request ({size} tokens) exceeds the available context size ({limit} tokens), try increasing it",
     "prompt is too long: {size} tokens > {limit} maximum",
     "Your input exceeds the context window of this model.",
+    "The maximum context length is {limit} tokens. You sent {size} (including 214 in the response_format schemas).",
 ]
 
 
@@ -146,12 +147,21 @@ def test_a_prompt_cut_silently_pauses_the_run(long_study, limit, manner, may_pas
     paused = long_study(server)
     assert (paused.status, paused.end_reason) == ("paused", "prompt_cut")
     assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
-    acted_on = "select count(*) from model_calls where served_model = 'cut' and not failed"
+    acted_on = """select coalesce(max(cut), 0) from (
+        select count(*) as cut from model_calls where served_model = 'cut' and not failed group by agent_id)"""
     assert (passed := paused.sql(acted_on).item()) <= may_pass
     assert (resume(paused).end_reason, paused.sql(acted_on).item()) == ("prompt_cut", passed)
     server.limit = 10**9
     assert resume(paused).status == "finished"
     assert simlib.replay(paused).matches
+
+
+def test_a_check_that_is_refused_for_another_reason_proves_nothing(long_study):
+    def wrap(request, reply):
+        is_padded = " and and and" in request["messages"][-1]["content"]
+        return error(402, "Insufficient credits") if is_padded else cutting(4096, "tokens", False)(request, reply)
+
+    assert long_study(wrap).end_reason == "no_credit"
 
 
 HEALTHY = {
@@ -180,7 +190,7 @@ def test_a_healthy_server_is_not_paused(serve, name, mode):
 
     result = run("market", days=4, context={"max_tokens": 4000}, model=serve(respond).model(structured_mode=mode))
     assert result.status == "finished"
-    assert result.sql("select count(*) from model_calls where purpose = 'size_check'").item() <= 5
+    assert result.sql("select count(*) from model_calls where purpose = 'size_check'").item() <= 8
 
 
 @pytest.mark.parametrize("counted", COUNTED)

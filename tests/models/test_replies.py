@@ -58,6 +58,11 @@ def test_arguments_encoded_twice_or_not_at_all_are_read(serve, written):
     assert vending(server, days=1).table("memory_snapshots")["content"].to_list() == ["hi?"]
 
 
+def test_a_call_in_the_older_field_is_read(serve):
+    server = serve(lambda _: says(None) | {"function_call": {"name": "wait_for_next_day", "arguments": "{}"}})
+    assert vending(server).table("tool_calls")["tool"].to_list() == ["wait_for_next_day"] * 3
+
+
 def test_odd_calls_in_the_market_are_answered_too(serve):
     odd = calls(raw_call("look_up_deal", '{"deal_'), raw_call("no such tool", "", ""), *[raw_call("", "{}")] * 26)
     server = serve(lambda request: faithful_trader(request) if schema_name(request) else odd)

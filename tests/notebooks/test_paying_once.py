@@ -86,13 +86,16 @@ def test_run_all_goes_on_with_the_same_run_until_another_is_asked_for(serve, tmp
 
 
 def test_a_parameter_takes_effect_or_fails_before_any_call(serve, tmp_path):
-    server = serve(shopkeeper)
+    server, three = serve(shopkeeper), "seed = 9\ndays = 3\nconcurrency = 1"
     with kernel(tmp_path) as run_all:
         assert "Did you mean days?" in run_all(parameters(server, "dyas = 10"), RUN_CELL)
         assert "Did you mean limits?" in run_all(parameters(server, 'limit = {"tokens": 5}'), RUN_CELL)
         assert "Did you mean world.daily_fee?" in run_all(parameters(server, "daily_fee = 5"), RUN_CELL)
         assert "Did you mean limits?" in run_all(parameters(server), 'limit = {"tokens": 5}', RUN_CELL)
+        assert "Did you mean limits?" in run_all(parameters(server, "limit = {}", "limit['tokens'] = 5"), RUN_CELL)
+        assert "unclear whether" in run_all(parameters(server, "dyas = 1"), RUN_CELL) + run_all(three, RUN_CELL)
         assert not server.requests
+        assert run_all(parameters(server, 'limits = {"tokens": 5}'), three, RUN_CELL).endswith("paused")
 
         helped = parameters(server, "import os", "fee = 3", 'world = {"daily_fee": fee}', "_note = 1")
         first = run_all(helped, "table = [n for n in range(3)]", "seed = 2", RUN_CELL).split()[0]
@@ -126,6 +129,8 @@ def test_a_moved_report_reads_the_run_beside_it_and_starts_none(serve, cli, tmp_
         assert "A report starts no run" in run_all(*cells)
         # As simlib 0.1.0 wrote its reports.
         assert "A report starts no run" in run_all(cells[0], f"{cells[1]}\nstart_run = True", *cells[2:])
+    again = [sys.executable, "-m", "papermill", moved / "report.ipynb", "out.ipynb", "-p", "outputs", "elsewhere"]
+    assert "A report starts no run" in subprocess.run(again, cwd=lonely, capture_output=True, text=True).stderr
     assert (len(server.requests), list(outputs.iterdir())) == (sent, [])
 
 
@@ -139,13 +144,13 @@ def test_a_moved_sweep_report_reads_the_runs_beside_it_and_starts_none(serve, cl
     [report] = moved.glob("sweeps/*.ipynb")
     cells = code_of(report)
     with kernel(report.parent) as run_all:
-        assert "2 planned, 2 finished" in run_all(*cells[:3])
+        assert "2 planned, 2 finished" in run_all(*cells[:4])
         shutil.rmtree(next(moved.glob("*-s2-*")))
         assert "2 planned, 1 finished" in run_all(
-            cells[0], cells[1].replace("start_runs = False", "start_runs = True"), cells[2]
+            cells[0], cells[1].replace("start_runs = False", "start_runs = True"), *cells[2:4]
         )
     with kernel(tmp_path) as run_all:
-        assert "neither beside its report" in run_all(*cells[:3])
+        assert "neither beside its report" in run_all(*cells[:4])
     assert (len(server.requests), outputs.exists()) == (sent, False)
 
 

@@ -10,6 +10,7 @@ import simlib
 from simlib.errors import DamagedRun, Diverged
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
+from tests.support.server import completion
 from tests.support.sweeps import run_sweep, vending
 
 PRICES = {"input": 1, "output": 2}
@@ -41,6 +42,22 @@ def test_a_run_with_a_lost_segment_is_damaged_and_is_not_paid_for_again(server, 
     with pytest.warns(UserWarning, match="missing"):
         simlib.sql("from vending_days")
     assert len(server.requests) == sent
+
+
+def test_an_emptied_journal_is_damaged_and_a_cut_one_keeps_what_was_paid(server):
+    emptied, cut = (start(server, limits={"tokens": 40_000}) for _ in range(2))
+    Path(emptied.folder.path, "journal/0001-000001.jsonl").write_text("")
+    with pytest.raises(DamagedRun, match="end of the journal is missing"):
+        resume(emptied)
+
+    segment, paid, sent = Path(cut.folder.path, "journal/0001-000001.jsonl"), cut.manifest, len(server.requests)
+    segment.write_bytes(segment.read_bytes()[: segment.stat().st_size // 2])
+    assert f"had reached day {paid.day}" in simlib.replay(cut).differences["runs"]
+    with pytest.warns(UserWarning, match="made again"):
+        resume(cut, limits={"tokens": None})
+    again = sum(completion({}, request)["usage"]["prompt_tokens"] + 20 for request in server.requests[sent:])
+    assert cut.manifest.total_tokens == paid.total_tokens + again
+    assert simlib.replay(cut).matches
 
 
 def test_a_released_run_with_its_only_played_segment_lost_is_damaged(outputs):
