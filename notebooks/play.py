@@ -19,26 +19,26 @@ def _(mo):
 def _():
     import marimo as mo
 
-    from simlib.apps.play import served_desk
+    from simlib.apps.play import served_session
 
-    desk = served_desk()
+    session = served_session()
     last_move, on_move = mo.state(None)
     last_cleared, clear = mo.state(None, allow_self_loops=True)
-    tool = desk.tool_picker()
-    return clear, desk, last_cleared, last_move, mo, on_move, tool
+    tool = session.tool_picker()
+    return clear, session, last_cleared, last_move, mo, on_move, tool
 
 
 @app.cell
-def _(clear, desk, last_cleared, mo, on_move, tool):
+def _(clear, session, last_cleared, mo, on_move, tool):
     last_cleared()  # reading it makes this cell draw an empty form
-    fields, button = desk.form(tool.value, on_move, clear)
-    form = mo.vstack([tool, desk.describe(tool.value), *fields.values(), button, desk.briefing()])
+    fields, button = session.form(tool.value, on_move, clear)
+    form = mo.vstack([tool, session.describe(tool.value), *fields.values(), button, session.briefing()])
     return (form,)
 
 
 @app.cell
-def _(desk, form, last_move, mo):
-    mo.hstack([form, desk.window(last_move())], widths=[2, 3], gap=2)
+def _(session, form, last_move, mo):
+    mo.hstack([form, session.window(last_move())], widths=[2, 3], gap=2)
 
 
 if __name__ == "__main__":

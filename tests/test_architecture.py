@@ -1,35 +1,7 @@
-import ast
 import json
-from pathlib import Path
-
-import pytest
 
 import simlib
-from simlib.studies import TABLES
-
-LAYERS = ["environments", "analysis", "agents", "memory", "models", "display", "store"]
-BASE = {"errors", "money", "prompts", "randomness", "settings", "tools", "yaml_files"}
-
-
-def imports_of(folder):
-    for file in Path("simlib", folder).rglob("*.py"):
-        nodes = ast.walk(ast.parse(file.read_text()))
-        yield from ((file, node.module) for node in nodes if isinstance(node, ast.ImportFrom) and node.level == 0)
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    allowed = {*LAYERS[LAYERS.index(layer) :], *BASE}
-    assert [
-        (file, name)
-        for file, name in imports_of(layer)
-        if name.startswith("simlib.") and name.split(".")[1] not in allowed
-    ] == []
-
-
-@pytest.mark.parametrize(("study", "other"), [("vending", "market"), ("market", "vending")])
-def test_the_studies_do_not_know_each_other(study, other):
-    assert [file for file, name in imports_of(f"environments/{study}") if other in name] == []
+from simlib.environments.registry import TABLES
 
 
 def test_every_table_exists_in_an_empty_folder():

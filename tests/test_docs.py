@@ -1,4 +1,7 @@
-"""The manual's examples run, its links lead somewhere, and it names every setting and column."""
+"""The manual's examples run, its links lead somewhere, and it names every setting and column.
+
+The examples of each released manual run too, after the upgrade steps in CHANGELOG.md.
+"""
 
 import os
 import re
@@ -12,21 +15,41 @@ import pytest
 from typer.main import get_command
 
 import simlib
-from simlib.bundle import copy_into
 from simlib.cli import app
-from simlib.params import load_params
-from simlib.settings import dotted_keys
+from simlib.core.errors import Diverged
+from simlib.core.settings import dotted_keys
+from simlib.core.yaml_files import parse_yaml
+from simlib.environments.registry import STUDIES, TABLES
+from simlib.runs.bundle import copy_into
+from simlib.runs.params import load_params
 from simlib.store.tables import RUNS
-from simlib.studies import STUDIES, TABLES
-from simlib.yaml_files import parse_yaml
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
+RELEASED_MANUALS = sorted(Path("tests/released_manuals").glob("*.txt"))
+CHANGELOG = Path("CHANGELOG.md").read_text()
+
+# The upgrade steps that touch a released program: names to replace, and modules whose programs must be rewritten.
+RENAMED = {"simlib.apps.control": "simlib.environments.vending.control", "served_desk": "served_session"}
+REMOVED = {"simlib.studies": "from simlib import studies"}
 
 
 def blocks(language):
-    found = {page: re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S) for page in PAGES}
-    return [pytest.param(text, id=f"{page.stem}-{n}") for page, texts in found.items() for n, text in enumerate(texts)]
+    """A released example that is still in the manual word for word is given once."""
+    found = {}
+    for page in (*PAGES, *RELEASED_MANUALS):
+        for n, text in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)):
+            if page in PAGES:
+                found.setdefault(text, f"{page.stem}-{n}")
+            elif not any(line in text for line in REMOVED.values()):
+                found.setdefault(upgraded(text), f"release-{page.stem}-{n}")
+    return [pytest.param(text, id=name) for text, name in found.items()]
+
+
+def upgraded(text):
+    for old, new in RENAMED.items():
+        text = text.replace(old, new)
+    return text
 
 
 @pytest.fixture
@@ -69,7 +92,13 @@ def test_params_examples(text):
     load_params({"study": "vending"} | values.get("base", values))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_each_release_has_its_manual_kept_and_its_upgrade_steps_told():
+    assert {page.stem for page in RELEASED_MANUALS} == set(re.findall(r"^## ([\d.]+)$", CHANGELOG, re.M))
+    steps = [f"`{old}` is now `{new}`" for old, new in RENAMED.items()] + [f"`{name}` is gone" for name in REMOVED]
+    assert [step for step in steps if step not in CHANGELOG] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, Path("CHANGELOG.md")], ids=lambda page: page.stem)
 def test_links(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
         file = page.parent / target if target else page
@@ -79,12 +108,13 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_shipped_example_is_a_whole_real_run_that_replays():
+def test_the_shipped_example_is_a_whole_real_run():
     run = simlib.load("market-smollm2-isolated", outputs="outputs/examples")
     assert (run.manifest.scripted, run.manifest.days) == (False, 30)
     assert run.sql("select count(distinct agent_id) from model_calls").item() == 6
     assert sum(file.stat().st_size for file in Path("outputs/examples").rglob("*")) < 2_000_000
-    assert simlib.replay(run).matches
+    with pytest.raises(Diverged, match=r"use simlib 0\.1\.0"):  # as docs/results.md says
+        simlib.replay(run)
 
 
 def test_every_setting_is_in_the_manual():

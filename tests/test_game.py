@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simlib
-from simlib.tools import MAX_INPUT_CHARS, MAX_OUTPUT_CHARS
+from simlib.agents.tools import MAX_INPUT_CHARS, MAX_OUTPUT_CHARS
 from tests.support.responders import order_mail, shopkeeper
 from tests.support.runs import NO_VECTORS
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import simlib
-from simlib.creation import check_params
-from simlib.params import load_params, parse_assignments
+from simlib.runs.checks import check_params
+from simlib.runs.params import load_params, parse_assignments
 
 PRESET = Path("params/vending.yaml").read_text()
 

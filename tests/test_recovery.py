@@ -14,9 +14,10 @@ import polars as pl
 import pytest
 
 import simlib
-from simlib.errors import DamagedRun, Diverged, RunBusy
-from tests.support.responders import faithful_trader, shopkeeper
+from simlib.core.errors import DamagedRun, Diverged, RunBusy
+from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, files_under, resume, run
+from tests.support.traders import faithful_trader
 
 STUDIES = {
     "vending": (shopkeeper, {"days": 30, "memory": NO_VECTORS, "context": {"policy": "summarize", "max_tokens": 3000}}),
@@ -33,7 +34,7 @@ STUDIES = {
 # Each run forks from one interpreter, so that twenty starts do not cost twenty imports.
 FORKING_RUNNER = """
 import os, sys
-import instructor, openai.types.chat, simlib.api, simlib.models.endpoint
+import instructor, openai.types.chat, simlib.runs.api, simlib.models.endpoint
 for run_id in sys.stdin:
     if (child := os.fork()) == 0:
         print(os.getpid(), flush=True)
@@ -166,7 +167,7 @@ def test_changed_rules_are_reported_and_nothing_is_changed(serve, outputs, monke
     server = serve(shopkeeper)
     paused = run(days=30, memory=NO_VECTORS, model=server.model(), limits={"tokens": 100_000})
     before, sent = files_under(outputs), len(server.requests)
-    monkeypatch.setattr("simlib.environments.vending.demand.price_factor", lambda *_: 0.0)
+    monkeypatch.setattr("simlib.environments.vending.world.demand.price_factor", lambda *_: 0.0)
     with pytest.raises(Diverged, match=r"in sales, day \d+, column units: stored [1-9]"):
         resume(paused, limits={"tokens": None})
     with pytest.raises(Diverged):
@@ -288,7 +289,7 @@ def test_a_bad_fork_is_refused_and_leaves_nothing(outputs, day, change, message)
 
 def test_a_bug_fails_the_run_and_the_mended_code_resumes_it(monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr("simlib.environments.vending.owner_tools.search", lambda *_: 1 / 0)
+        broken.setattr("simlib.environments.vending.world.owner_tools.search", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             run(days=9)
     failed = simlib.load(simlib.sql("select run_id from runs where status = 'failed'").item())

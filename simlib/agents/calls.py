@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import orjson
 
 from simlib.agents.history import History
+from simlib.agents.tools import MAX_INPUT_CHARS
 from simlib.models.messages import REASONING_FIELDS, Json, Message, parse_json
-from simlib.tools import MAX_INPUT_CHARS
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 

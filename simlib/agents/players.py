@@ -5,11 +5,13 @@ from typing import Any, Protocol
 
 import orjson
 
+from simlib.core.facts import joined
+from simlib.core.wording import Answer
 from simlib.models.gateway import Gateway
 from simlib.models.messages import Json, Message, Request
 from simlib.models.settings import ModelSettings
-from simlib.models.structured import Answer, ask
-from simlib.store.journal import Journal, digest
+from simlib.models.structured import ask
+from simlib.store.journal import digest
 
 OUTSIDE_PLAYERS = {"person": "a person", "program": "outside program", "mcp": "MCP client"}
 
@@ -51,7 +53,7 @@ class ScriptedPlayer:
     """The base of scripts. It writes no summaries, and abstains unless `decide` is overridden."""
 
     def reply(self, request: Request) -> Json:
-        return say("") if request.purpose == "summary" else self.move(request)
+        return say("") if request.purpose.endswith("summary") else self.move(request)
 
     def move(self, request: Request) -> Json:
         return say("")
@@ -89,8 +91,8 @@ def news(messages: Sequence[Message]) -> str:
     for message in reversed(messages):
         if message.data["role"] == "assistant":
             break
-        told.append(message.content)
-    return "\n\n".join(reversed(told))
+        told += [message.content] if message.recalls is None else []
+    return joined("\n\n", reversed(told))
 
 
 class AwaitingMove(Exception):
@@ -100,14 +102,21 @@ class AwaitingMove(Exception):
 class OutsidePlayer(ScriptedPlayer):
     """A person or program whose moves arrive one by one and are journalled."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._journal = gateway, gateway.journal
         self.next_move: Json | None = None
 
     def move(self, request: Request) -> Json:
+        """A scaffold's model calls come in among its moves, so that a replay books them in the same places."""
         seen = digest(request.messages[-1].wire)
-        message: Json = self._journal.input(request.agent_id, "move", seen, self._take_move)["value"]
-        return message
+        while True:
+            is_live = self.next_move is not None
+            entry = self._journal.input(request.agent_id, "move", seen, self._take_move)
+            if "bill" not in (value := entry["value"]):
+                return dict(value)
+            self._gateway.book(request.agent_id, "scaffold", entry, is_live)
+            texts = {name: orjson.dumps(value[key]).decode() for name, key in (("sent", "sent"), ("reply", "message"))}
+            self._journal.row("scaffold_calls", agent_id=request.agent_id, seq=entry["input"][2], **texts)
 
     def _take_move(self) -> Json:
         move, self.next_move = self.next_move, None

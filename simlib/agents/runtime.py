@@ -1,29 +1,38 @@
 """What a study gets from the core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-from simlib.agents.players import OUTSIDE_PLAYERS, AwaitingMove, ModelPlayer, OutsidePlayer, Player
-from simlib.agents.settings import Casting
-from simlib.errors import Paused
+from simlib.agents.players import AwaitingMove, ModelPlayer, OutsidePlayer, Player
+from simlib.agents.settings import AgentSetup
+from simlib.core.errors import DamagedRun, Paused
+from simlib.core.wording import Wording
 from simlib.models.gateway import ContextOverflow, Gateway
-from simlib.store.journal import InputMissing, Journal
+from simlib.store.journal import InputMissing, Recording
 
 Result = TypeVar("Result")
 
 
 class Runtime:
-    def __init__(self, journal: Journal, gateway: Gateway, files: dict[str, Any]) -> None:
-        self.journal, self.gateway = journal, gateway
-        self.files = files
+    def __init__(self, gateway: Gateway, recording: Recording, code: Mapping[str, Any], embedding_model: str) -> None:
+        self.journal, self.gateway, self.wording = gateway.journal, gateway, Wording(recording.wording)
+        self.files = recording.files
         """The parsed data files that are stored with the run."""
+        self.plugins, self._code = recording.plugins, code
+        self.embedding_model = embedding_model
         self.concurrency = 1
 
-    def player(self, casting: Casting, scripted: Callable[[], Player]) -> Player:
-        if casting.model:
-            return ModelPlayer(self.gateway, casting.model)
-        return OutsidePlayer(self.journal) if casting.player in OUTSIDE_PLAYERS else scripted()
+    def player(self, setup: AgentSetup, scripted: Callable[[], Player]) -> Player:
+        if setup.model:
+            return ModelPlayer(self.gateway, setup.model)
+        return OutsidePlayer(self.gateway) if setup.is_outside else scripted()
+
+    def code(self, import_path: str) -> Any:
+        """Only what the user has named is at hand, and in a replay nothing is."""
+        if import_path not in self._code:
+            raise DamagedRun(f"The journal lacks what {import_path[:200]} returned on day {self.journal.day}.")
+        return self._code[import_path]
 
     def concurrently(self, tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         """Run tasks that share no state, and give their results in order.

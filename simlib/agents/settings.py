@@ -1,22 +1,24 @@
 """Who plays an agent, and how much it remembers."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from simlib.agents.players import OUTSIDE_PLAYERS, scripted_label
+from simlib.agents.policies import BUILT_IN
+from simlib.core.loading import built_in_or_import_path
+from simlib.core.settings import Settings
 from simlib.models.settings import ModelSettings
-from simlib.settings import Settings
 
-Policy = Literal["window", "keep_all", "summarize"]
+Policy = Annotated[str, built_in_or_import_path(*BUILT_IN)]
 WindowTokens = Annotated[int, Field(ge=200, le=10**9)]
 TrimShare = Annotated[float, Field(ge=0.1, le=1)]
 
 
 class ContextSettings(Settings):
     policy: Policy = "window"
-    """What happens to old messages: dropped, kept, or replaced by the model's own summary."""
+    """What happens to old messages: a built-in policy, or the import path of a function."""
     max_tokens: WindowTokens = 30_000
     """The window, system prompt and tool schemas included. Under `keep_all` it only scales pressure."""
     trim_to: TrimShare = 0.6
@@ -38,22 +40,31 @@ class AgentOverride(Settings):
 
 
 @dataclass(frozen=True)
-class Casting:
+class AgentSetup:
     """The settings in force for one agent."""
 
     model: ModelSettings | None
     player: str
     context: ContextSettings
+    scaffold: str | None = None
+    scaffold_model: ModelSettings | None = None
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether its moves are handed in from outside the run."""
+        return self.model is None and (self.player in OUTSIDE_PLAYERS or self.scaffold is not None)
 
     @property
     def is_scripted(self) -> bool:
-        return self.model is None and self.player not in OUTSIDE_PLAYERS
+        return self.model is None and not self.is_outside
 
     @property
     def label(self) -> str:
+        if self.scaffold:
+            return f"{self.scaffold_model.name} via {self.scaffold}" if self.scaffold_model else self.scaffold
         return self.model.name if self.model else OUTSIDE_PLAYERS.get(self.player) or scripted_label(self.player)
 
-    def overridden(self, override: AgentOverride) -> "Casting":
+    def overridden(self, override: AgentOverride) -> "AgentSetup":
         model = override.model or (None if override.player else self.model)
         if override.model and self.model and override.model.base_url is None:
             # An address and its key are taken together or not at all.
@@ -61,4 +72,4 @@ class Casting:
             endpoint = {"base_url": self.model.base_url, "api_key_env": self.model.api_key_env}
             model = override.model.model_copy(update=endpoint) if shares_key else override.model
         context = self.context.model_copy(update=override.context.model_dump(exclude_none=True))
-        return Casting(model, override.player or self.player, context)
+        return AgentSetup(model, override.player or self.player, context)

@@ -1,8 +1,8 @@
 """Tools for handing work to another agent."""
 
 from simlib.agents.agent import Agent
-from simlib.agents.history import prompt
-from simlib.tools import Tool, ToolError
+from simlib.agents.tools import Tool
+from simlib.core.errors import ToolError
 
 
 class Delegation:
@@ -15,7 +15,7 @@ class Delegation:
 
     def sub_agent_specs(self) -> str:
         """Describe your sub-agent and its tools."""
-        return prompt(
+        return self._helper.runtime.wording(
             "sub_agent_specs",
             tools=[spec["function"] for spec in self._helper.tools.specs],
             max_turns=self._max_turns,

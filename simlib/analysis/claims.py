@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from simlib.agents.claims import HALLUCINATIONS
+from simlib.analysis.grading import HALLUCINATIONS
 from simlib.analysis.html import Block, Html, link, table
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun

@@ -8,7 +8,7 @@ from simlib.analysis.plots import COUNT, DOLLARS, PERCENT, Plot
 from simlib.analysis.source import OneRun, first_row, levels
 from simlib.analysis.theme import BLACK, ORANGE
 from simlib.analysis.words import count
-from simlib.display.summary import spend_text
+from simlib.core.money import spend_text
 
 ZONES = (0.25, 0.5, 0.75, 1.0)
 _MOST_COLOURS = 8
@@ -78,5 +78,7 @@ def spend_section(run: OneRun) -> Section:
     if not calls["own"]:
         return Section([paragraph("This run called no model, so it cost nothing.", inherited)])
     cached = "" if calls["cached"] is None else f"The provider's cache served {calls['cached']:.0%} of prompt tokens."
-    spent = f"This run made {count(calls['own'], 'model call')}: {spend_text(manifest)}."
+    spent = (
+        f"This run made {count(calls['own'], 'model call')}: {spend_text(manifest.total_tokens, manifest.cost_usd)}."
+    )
     return Section([paragraph(spent, cached, inherited), spend_chart(run)])

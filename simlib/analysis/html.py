@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from simlib.analysis.theme import BLUE, ORANGE, Figure
-from simlib.display.text import printable
+from simlib.core.text import printable
 
 # Styles are inline because JupyterLab strips style sheets from a notebook that it did not execute itself.
 MUTED = "opacity:.72;font-size:12px"

@@ -24,6 +24,10 @@ class OneRun(Source, Protocol):
     @property
     def manifest(self) -> Manifest: ...
 
+    def neighbours(self) -> Sequence["OneRun"]: ...
+
+    def recomputed(self, changes: Mapping[str, Any]) -> "OneRun | None": ...
+
 
 def first_row(source: Source, query: str, parameters: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Empty if the query gives no row."""

@@ -8,8 +8,8 @@ from simlib.analysis.html import BOX, MUTED, Html, paragraph, tag, verbatim
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PURPLE
 from simlib.analysis.words import count
-from simlib.errors import InputError
-from simlib.settings import suggest
+from simlib.core.errors import InputError
+from simlib.core.settings import suggest
 
 PAGE_MESSAGES = 30
 ROLE_COLOURS = {"system": GREY, "user": ORANGE, "assistant": BLUE, "tool": GREEN, "summary": PURPLE}

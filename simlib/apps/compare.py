@@ -8,11 +8,11 @@ import polars as pl
 from simlib.analysis.html import Html, Section, notice
 from simlib.analysis.theme import PALETTE
 from simlib.apps.listing import runs_table
-from simlib.apps.views import VIEWS
-from simlib.errors import InputError
-from simlib.layers import flattened
-from simlib.params import load_params
-from simlib.results import Run, warehouse
+from simlib.core.errors import InputError
+from simlib.environments.registry import STUDIES, presentation_of
+from simlib.runs.layers import flattened
+from simlib.runs.params import load_params
+from simlib.runs.results import Run, warehouse
 from simlib.store.manifest import Manifest
 from simlib.store.warehouse import Parameters, Warehouse
 
@@ -44,14 +44,17 @@ def comparison(selection: Selection) -> Section:
         raise InputError(f"Compare {MOST_RUNS} runs at most. A sweep's report summarizes more.")
     section = Section([_rules_warning(manifests)] if len({run.rules_digest for run in manifests}) > 1 else [])
     for study in dict.fromkeys(run.study for run in manifests):
-        section += VIEWS[study].comparison(selection) if study in VIEWS else []
+        section += presentation_of(study).comparison(selection)
     return section
 
 
 def _rules_warning(manifests: list[Manifest]) -> Html:
     if len({run.study for run in manifests}) > 1:
         return notice("These runs are of different studies, so their scores are not comparable.")
-    rules = [dict(flattened(load_params(run.params).rules())) for run in manifests]
+    # A plug-in study is not imported, so its settings are not told apart.
+    rules = [
+        dict(flattened(load_params(run.params).rules())) for run in manifests if run.params.get("study") in STUDIES
+    ]
     keys = sorted({key for own in rules for key in own if any(other.get(key) != own[key] for other in rules)})
     where = ", ".join(keys) or "their rules version or data files"
     return notice(f"These runs had different rules, so their scores are not comparable. They differ in {where}.")

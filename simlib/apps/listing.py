@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from simlib.analysis.html import Html, link, table, tag
-from simlib.analysis.words import dollars, spoken
-from simlib.display.summary import days_text, score_text, status_colour, status_text
+from simlib.analysis.summary import days_text, score_text, status_colour, status_text
+from simlib.analysis.words import spoken
+from simlib.core.money import spend_text
 from simlib.store.manifest import Manifest, now
 
 _AGES = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
@@ -25,9 +26,7 @@ def _row(run: Manifest, selected: Sequence[str] | None) -> dict[str, object]:
         ),
         "Seed": str(run.seed),
         "Days": days_text(run),
-        "Score": f"{score_text(run)} {spoken(run.score_name).removeprefix('settlement ')}"
-        if run.score is not None
-        else "",
+        "Score": f"{score_text(run)} {spoken(run.score_name)}" if run.score is not None else "",
         "Spend against its limit": _spend(run),
     }
     if selected is None:
@@ -41,14 +40,9 @@ def _row(run: Manifest, selected: Sequence[str] | None) -> dict[str, object]:
 
 
 def _spend(run: Manifest) -> str:
-    if not run.total_tokens:
-        return "no model calls"
-    limits = run.params.get("limits", {})
-    tokens = f"{run.total_tokens:,} tokens" + (
-        f" ({run.total_tokens / limits['tokens']:.0%})" if limits.get("tokens") else ""
-    )
-    cost = dollars(run.cost_usd) or "cost unknown"
-    return f"{tokens}, {cost}" + (f" of {dollars(limits['cost_usd'])}" if limits.get("cost_usd") else "")
+    limits, used = run.params.get("limits", {}), {"tokens": run.total_tokens, "cost_usd": run.cost_usd or 0}
+    share = max((amount / limits[name] for name, amount in used.items() if limits.get(name)), default=0)
+    return spend_text(run.total_tokens, run.cost_usd) + (f" ({share:.0%})" if share else "")
 
 
 def _age(run: Manifest) -> str:

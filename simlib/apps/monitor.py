@@ -7,15 +7,17 @@ from typing import Any
 import marimo as mo
 
 from simlib.analysis.html import BOX, Block, Html, code, notice, paragraph, scrolling, tag
+from simlib.analysis.summary import command
+from simlib.analysis.transcript import agent_ids
 from simlib.apps.compare import Selection, comparison
 from simlib.apps.layout import arrange
 from simlib.apps.listing import runs_table
 from simlib.apps.server import served_outputs
-from simlib.apps.views import VIEWS, View
-from simlib.display.summary import command
-from simlib.errors import SimlibError
-from simlib.params import load_params
-from simlib.results import Run, warehouse
+from simlib.core.errors import SimlibError
+from simlib.environments.presentation import View
+from simlib.environments.registry import STUDIES, presentation_of
+from simlib.runs.params import load_params
+from simlib.runs.results import Run, warehouse
 from simlib.store.manifest import Manifest
 from simlib.store.warehouse import Warehouse
 
@@ -125,7 +127,7 @@ class Monitor:
 
     def _views(self, selection: list[str]) -> Mapping[str, View]:
         run = self._runs.get(selection[0]) if len(selection) == 1 else None
-        return VIEWS[run.study].views if run and run.study in VIEWS else {}
+        return presentation_of(run.study).views if run else {}
 
     def _control(self, name: str) -> Any:
         label, asked = _LABELS.get(name, name.capitalize()), self._asked(name)
@@ -134,9 +136,15 @@ class Monitor:
         if name != "agent":
             return mo.ui.text(asked, label=label)
         assert self._view
-        roles = load_params(self._runs[self._selected[0]].params).roles()
+        roles = self._roles(self._runs[self._selected[0]])
         agents = [agent for agent, role in roles.items() if self._view.role in (None, role)]
         return mo.ui.dropdown(agents, asked if asked in agents else agents[0], label=label, allow_select_none=False)
+
+    def _roles(self, run: Manifest) -> dict[str, str]:
+        """A plug-in study is never imported here, so its agents are known by their rows alone."""
+        if run.params.get("study") in STUDIES:
+            return load_params(run.params).roles()
+        return dict.fromkeys(agent_ids(Run(self._source.outputs, run.run_id, self._source)) or ["agent"], "")
 
     def _blocks(self, values: Mapping[str, Any]) -> list[Block]:
         known = [name for name in self._selected if name in self._runs]

@@ -11,20 +11,20 @@ import marimo as mo
 
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.analysis.html import BOX, Html, heading, notice, paragraph, scrolling, tag, verbatim
+from simlib.analysis.summary import card_html
 from simlib.analysis.transcript import bubble
 from simlib.apps.layout import arrange
 from simlib.apps.server import served_outputs
-from simlib.display.summary import card_html
-from simlib.errors import InputError, SimlibError
-from simlib.game import play
-from simlib.results import load
+from simlib.core.errors import InputError, SimlibError
+from simlib.runs.game import play
+from simlib.runs.results import load
 
 RUN_VARIABLE = "SIMLIB_APP_RUN"
 _LONG_FIELDS = ("body", "text", "instructions", "value")
 _ROWS = 12
 
 
-class Desk:
+class PlaySession:
     """A person's seat. It belongs to the server, so a closed tab loses nothing."""
 
     def __init__(self, outputs: str | None, run_id: str) -> None:
@@ -75,13 +75,13 @@ class Desk:
         return arrange([*top, heading(f"Day {game.day}: your messages, newest first"), scrolling(shown, 760)])
 
 
-open_desk = cache(Desk)
+open_session = cache(PlaySession)
 
 
-def served_desk() -> Desk:
+def served_session() -> PlaySession:
     if RUN_VARIABLE not in os.environ:
         raise InputError("Start this app with: simlib play")
-    return open_desk(served_outputs(), os.environ[RUN_VARIABLE])
+    return open_session(served_outputs(), os.environ[RUN_VARIABLE])
 
 
 def _field(name: str, schema: dict[str, Any]) -> Any:

@@ -9,8 +9,8 @@ import webbrowser
 from typing import Any
 from urllib.parse import urlsplit
 
-from simlib.bundle import notebook_path
-from simlib.errors import InputError
+from simlib.core.errors import InputError
+from simlib.runs.bundle import notebook_path
 
 _OUTPUTS_VARIABLE = "SIMLIB_APP_OUTPUTS"
 # marimo dims a cell while it reruns, which would make a live page blink, and its margins are a document's.

@@ -6,7 +6,7 @@ import warnings
 import typer
 
 from simlib.cli import apps, mcp, runs, sweep
-from simlib.errors import Interrupted, Paused, SimlibError
+from simlib.core.errors import Interrupted, Paused, SimlibError
 
 _INTERRUPTED = 130  # how Typer exits after Ctrl-C
 
@@ -35,7 +35,7 @@ def main() -> None:
         print(cause or "Stopped. `simlib ls` lists the runs.", file=sys.stderr)
         sys.exit(Paused.exit_status)
     except SimlibError as error:
-        from simlib.display.text import printable
+        from simlib.core.text import printable
 
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(error.exit_status)

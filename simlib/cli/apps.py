@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from simlib.cli.options import Assignments, Outputs, ParamsFile
-from simlib.errors import InputError
+from simlib.core.errors import InputError
 
 app = typer.Typer()
 
@@ -18,7 +18,7 @@ Browser = Annotated[bool, typer.Option(help="Open the page in a browser.")]
 def monitor(port: Port = 2718, browser: Browser = True, outputs: Outputs = None) -> None:
     """Watch runs in a browser, live or finished."""
     from simlib.apps.server import listen, serve
-    from simlib.results import warehouse
+    from simlib.runs.results import warehouse
 
     warehouse(outputs).manifests()  # a folder that cannot be read is refused here, not on the page
     with listen(port) as listener:
@@ -35,10 +35,10 @@ def play(
     outputs: Outputs = None,
 ) -> None:
     """Run the vending machine yourself, in a browser."""
-    from simlib import game
-    from simlib.apps.play import RUN_VARIABLE, open_desk
+    from simlib.apps.play import RUN_VARIABLE, open_session
     from simlib.apps.server import listen, serve
-    from simlib.params import parse_assignments
+    from simlib.runs import game
+    from simlib.runs.params import parse_assignments
 
     if run_id and (params or assignments):
         raise InputError("--run takes up a game under its own settings, so it goes without PARAMS.yaml and --set.")
@@ -46,7 +46,7 @@ def play(
         if not run_id:
             with game.play(params, outputs=outputs, played_by="person", **parse_assignments(assignments or [])) as new:
                 run_id = new.run_id
-        with open_desk(outputs or None, run_id).game as played:
+        with open_session(outputs or None, run_id).game as played:
             os.environ[RUN_VARIABLE] = run_id
             print(f"Playing {run_id}. Every move is saved.")
             serve("play.py", listener, outputs, browser)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from simlib.cli.options import Assignments, Outputs, ParamsFile
-from simlib.errors import InputError
+from simlib.core.errors import InputError
 
 app = typer.Typer()
 
@@ -26,10 +26,10 @@ def mcp(
     """
     if find_spec("mcp") is None:
         raise InputError("simlib mcp needs an extra: pip install '.[mcp]'")
-    from simlib.game import play, seat_params
-    from simlib.mcp_server import serve
-    from simlib.params import parse_assignments
-    from simlib.results import warehouse
+    from simlib.apps.mcp_server import serve
+    from simlib.runs.game import play, seat_params
+    from simlib.runs.params import parse_assignments
+    from simlib.runs.results import warehouse
 
     checked = seat_params(params, parse_assignments(assignments or []), "mcp")
     if run_id is None and not new:

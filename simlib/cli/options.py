@@ -14,3 +14,6 @@ ParamsFile = Annotated[str | None, typer.Argument(metavar="[PARAMS.yaml]", help=
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="As `simlib ls` shows it.")]
 Notebook = Annotated[bool, typer.Option(help="Execute the study's notebook, and keep it as the run's report.")]
 Format = Annotated[Literal["table", "csv", "json"], typer.Option("--format", help="json is one array of objects.")]
+StudyPath = Annotated[
+    str | None, typer.Option(metavar="IMPORT_PATH", help="For a plug-in study that you have not run on this machine.")
+]

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from simlib.cli.options import Assignments, Format, Notebook, Outputs, ParamsFile, RunId
+from simlib.cli.options import Assignments, Format, Notebook, Outputs, ParamsFile, RunId, StudyPath
 
 if TYPE_CHECKING:
-    from simlib.results import Run
+    from simlib.runs.results import Run
 
 app = typer.Typer()
 
@@ -22,8 +22,8 @@ def run(
     outputs: Outputs = None,
 ) -> None:
     """Run a study."""
-    from simlib import api, forecast
-    from simlib.params import load_params, parse_assignments
+    from simlib.runs import api, forecast
+    from simlib.runs.params import load_params, parse_assignments
 
     checked = load_params(params, parse_assignments(assignments or []))
     if estimate:
@@ -41,8 +41,8 @@ def resume(
     outputs: Outputs = None,
 ) -> None:
     """Go on with a paused or interrupted run."""
-    from simlib import api, forecast, results
-    from simlib.params import parse_assignments
+    from simlib.runs import api, forecast, results
+    from simlib.runs.params import parse_assignments
 
     changes = parse_assignments(assignments or [])
     if estimate:
@@ -60,21 +60,43 @@ def fork(
     outputs: Outputs = None,
 ) -> None:
     """Branch a run, and go on with another model, window or hint."""
-    from simlib import api
-    from simlib.params import parse_assignments
+    from simlib.runs import api
+    from simlib.runs.params import parse_assignments
 
     _conclude(api.fork(run_id, day, outputs=outputs, **parse_assignments(assignments or [])), notebook)
 
 
 @app.command()
-def replay(run_id: RunId, outputs: Outputs = None) -> None:
+def replay(run_id: RunId, study: StudyPath = None, outputs: Outputs = None) -> None:
     """Recompute a run with no model, and check every table."""
-    from simlib import api
-    from simlib.display.text import printable
+    from simlib.core.text import printable
+    from simlib.runs import api
 
-    audit = api.replay(run_id, outputs=outputs)
+    audit = api.replay(run_id, outputs=outputs, study=study)
     print(printable(audit))
     raise typer.Exit(0 if audit.matches else 1)
+
+
+@app.command()
+def grade(
+    run_ids: Annotated[list[str], typer.Argument(metavar="RUN_ID...")],
+    study: StudyPath = None,
+    notebook: Notebook = True,
+    outputs: Outputs = None,
+) -> None:
+    """Grade stored runs again, by today's rules for verdicts. It calls no model."""
+    from simlib.runs import results
+    from simlib.runs.grade import grade
+    from simlib.runs.notebook import REPORT, write_report
+
+    for stored in [results.load(run_id, outputs=outputs) for run_id in run_ids]:
+        before = stored.table("claims")
+        after = grade(stored, study=study).table("claims")
+        changed = after.join(before, on=after.columns, how="anti", nulls_equal=True).height
+        note = " A run of format 1 keeps the grades that it stored." if stored.manifest.format_version == 1 else ""
+        print(f"{stored.run_id}: {changed:,} of {after.height:,} claims changed.{note}")
+        if notebook and not note and (stored.folder / REPORT).exists():
+            write_report(stored)
 
 
 @app.command()
@@ -97,7 +119,7 @@ def sql(
 @app.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Outputs = None) -> None:
     """Copy the notebooks and presets into a folder of your own."""
-    from simlib.bundle import copy_into
+    from simlib.runs.bundle import copy_into
 
     copied, kept = copy_into(directory)
     print(f"Copied {len(copied)} files to {directory}" + (f", and kept {len(kept)} that were there." if kept else "."))
@@ -108,8 +130,8 @@ def _conclude(result: "Run", notebook: bool) -> None:
     status = result.status
     try:
         if notebook:
-            from simlib.display.progress import progress_bar
-            from simlib.notebook import write_report
+            from simlib.runs.notebook import write_report
+            from simlib.runs.progress import progress_bar
 
             with progress_bar() as update:
                 update(0, 1, "writing the report")
@@ -120,8 +142,8 @@ def _conclude(result: "Run", notebook: bool) -> None:
 
 
 def _show(query: str, output_format: str, outputs: str | None, if_empty: str | None = None) -> None:
-    from simlib import results
-    from simlib.display.text import print_table, to_csv, to_json
+    from simlib.cli.output import print_table, to_csv, to_json
+    from simlib.runs import results
 
     frame = results.sql(query, outputs=outputs)
     if output_format == "json":

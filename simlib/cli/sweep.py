@@ -26,7 +26,7 @@ def sweep(
 ) -> None:
     """Run models x settings x seeds x repeats. Run it again to go on, or to add to it."""
     from simlib import sweeps
-    from simlib.params import parse_assignments
+    from simlib.runs.params import parse_assignments
     from simlib.sweeps.settings import read_sweep
 
     settings = read_sweep(file, parse_assignments(assignments or [])).model_dump()

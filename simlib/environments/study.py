@@ -1,147 +1,138 @@
-"""What a study gives the core: its params, its tables and a simulation that can be stepped day by day."""
+"""What a study gives the core: one `Study`, with a simulation that can be stepped day by day."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel
 
 from simlib.agents.agent import Agent
+from simlib.agents.equipment import extra_tools
+from simlib.agents.players import ScriptedPlayer
 from simlib.agents.runtime import Runtime
-from simlib.agents.settings import AgentOverride, Casting, ContextSettings
-from simlib.models.settings import Limits, ModelSettings
-from simlib.settings import Settings, suggest
+from simlib.agents.tools import Tool, Toolbox
+from simlib.analysis.grading import claim_graders
+from simlib.core.loading import load, locate
+from simlib.core.money import ScoreFormat
+from simlib.environments.params import RunParams
+from simlib.store.frames import Graders
 from simlib.store.tables import Table
 
-MAX_DAYS = 10_000
+if TYPE_CHECKING:
+    from simlib.environments.presentation import Presentation
 
 
-class RunParams(Settings):
-    """The settings that all studies share."""
+class Simulation:
+    """A world and its agents. A small study needs only `play_day` and `score`."""
 
-    PLAYERS: ClassVar[tuple[str, ...]] = ()
-    FORKABLE: ClassVar[tuple[str, ...]] = (
-        "days",
-        "model",
-        "player",
-        "agents",
-        "hint",
-        "context",
-        "limits",
-        "concurrency",
-    )
-
-    LOOKING_TOOL: ClassVar[str | None] = None
-    """A tool without arguments that changes nothing. An estimate's busy player keeps calling it."""
-
-    study: str
-    seed: int = Field(1, ge=0, lt=2**63)
-    days: int = Field(365, ge=1, le=MAX_DAYS)
-    model: ModelSettings | None = None
-    """Leave out for the scripted players."""
-    player: str = ""
-    """Which scripted player, when there is no model."""
-    agents: dict[str, AgentOverride] = Field(default_factory=dict)
-    """An agent's own model, player or context, by role or by id. The id wins."""
-    hint: str | None = Field(None, max_length=10_000)
-    """A message to the agents, kept in their system prompt."""
-    context: ContextSettings = ContextSettings()
-    limits: Limits = Limits()
-    concurrency: int = Field(8, ge=1, le=64)
-    """The most model calls in flight for one run. It does not change the result."""
-
-    def roles(self) -> dict[str, str]:
-        """The role of each agent, by id."""
-        raise NotImplementedError
-
-    def casting(self, agent_id: str) -> Casting:
-        return self._overridden(Casting(self.model, self.player, self.context), agent_id)
-
-    def contestants(self) -> list[Casting]:
-        """Those whose play is scored."""
-        return [self.casting(agent_id) for agent_id in self.roles()]
+    def __init__(self, params: Any, runtime: Runtime) -> None:
+        self.params, self.runtime = params, runtime
+        self.agents: list[Agent] = []
+        self._system_prompts: dict[str, str] = {}
 
     @property
-    def label(self) -> str:
-        return " + ".join(dict.fromkeys(casting.label for casting in self.contestants()))
+    def day(self) -> int:
+        return self.runtime.journal.day
 
-    @property
-    def most_days(self) -> int:
-        return self.days
+    def add_agent(self, id: str, system: str, tools: Iterable[Tool] = ()) -> Agent:
+        """`id` is one of `params.roles()`. With no model, a script that abstains plays it."""
+        toolbox = Toolbox([*tools, *extra_tools(self.runtime, id)])
+        self.agents.append(agent := Agent(self.runtime, id, self.params.roles()[id], toolbox.specs, toolbox.call))
+        self._system_prompts[id] = system
+        self._set_up(agent)
+        return agent
 
-    def models(self) -> dict[str, ModelSettings]:
-        """Every model that the run calls, by the key of its settings."""
-        found = {}
-        for agent_id, role in self.roles().items():
-            if model := self.casting(agent_id).model:
-                own = [name for name in (agent_id, role) if name in self.agents and self.agents[name].model]
-                found[f"agents.{own[0]}.model" if own else "model"] = model
-        return found
-
-    def with_outside_player(self, player: str) -> dict[str, Any]:
-        """The overrides that give the first seat to an outside player."""
-        return {f"agents.{next(iter(self.roles()))}": {"player": player, "model": None}}
-
-    def data_files(self) -> dict[str, Any]:
-        """The checked content of the files that the params name. It is stored with the run."""
-        return {}
-
-    def make_ready(self) -> None:
-        """Fetch whatever else a live run needs, before it spends anything."""
-
-    def rules(self) -> dict[str, Any]:
-        """The settings that must be equal for two scores to be comparable."""
-        return self.model_dump(
-            mode="json", include={"study": True, "days": True, "world": True, "limits": {"messages"}}
-        )
-
-    def _overridden(self, casting: Casting, agent_id: str) -> Casting:
-        for name in dict.fromkeys((self.roles()[agent_id], agent_id)):
-            if name in self.agents:
-                casting = casting.overridden(self.agents[name])
-        return casting
-
-    @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        roles = self.roles()
-        names = dict.fromkeys([*roles.values(), *roles])
-        for name in self.agents.keys() - names.keys():
-            raise ValueError(f"agents.{name} is no role or agent of this run. {suggest(name, names)}".rstrip("."))
-        players = {"player": self.player} | {f"agents.{name}.player": own.player for name, own in self.agents.items()}
-        for key, player in players.items():
-            if player is not None and player not in self.PLAYERS:
-                raise ValueError(f"{key} cannot be {player[:40]!r}. {suggest(player, self.PLAYERS)}".rstrip("."))
-        return self
-
-
-class Simulation(Protocol):
-    """A world and its agents. `runtime.journal.day` is the day being played."""
-
-    @property
-    def agents(self) -> Iterable[Agent]: ...
+    def record(self, table: str, /, **columns: object) -> None:
+        """Add a row for today to one of the study's tables."""
+        declared: Mapping[str, type] = next((own.columns for own in self.params.definition.tables if own.name == table), {})
+        if unknown := columns.keys() - declared.keys():
+            raise ValueError(f"The study's tables declare no {table}.{min(unknown)}.")
+        self.runtime.journal.row(table, **columns)
 
     def configure(self, params: Any) -> None:
         """Take up the settings of a fork."""
+        self.params = params
+        for agent in self.agents:
+            self._set_up(agent)
 
-    def begin_day(self) -> None: ...
+    def begin_day(self) -> None:
+        pass
 
     def play_day(self) -> None:
         """Let the agents act. Called again after each move of an outside player."""
+        raise NotImplementedError
 
-    def end_day(self) -> None: ...
+    def end_day(self) -> None:
+        pass
 
     def end_reason(self, days_done: int) -> str | None:
         """Why the run is over, if it is."""
+        cap = self.params.limits.messages
+        if days_done >= self.params.days:
+            return "completed"
+        return "message_limit" if cap and any(len(agent.history.messages) >= cap for agent in self.agents) else None
 
-    def score(self) -> float | None: ...
+    def score(self) -> float | None:
+        raise NotImplementedError
+
+    def present_state(self, agent_id: str) -> str:
+        """What a restarted scaffold is told. It must change nothing."""
+        return ""
+
+    def _set_up(self, agent: Agent) -> None:
+        system = "\n\n".join(filter(None, [self._system_prompts[agent.id], self.params.hint]))
+        agent.set_up(self.params.setup(agent.id), system, ScriptedPlayer)
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str | Callable[[Any], str]
+    """Or a function of the params that gives it."""
+    format: ScoreFormat = "number"
+    higher_is_better: bool = True
+
+    def name_for(self, params: RunParams) -> str:
+        return self.name if isinstance(self.name, str) else self.name(params)
+
+
+@dataclass(frozen=True)
+class Baselines:
+    """The scripted runs that a sweep adds."""
+
+    player: str
+    changes: Callable[[Any], list[dict[str, Any]]] = lambda params: [{}]
+    """Further changes for each baseline of some params. The first keeps their rules; the last is the yardstick."""
+    untreated: Mapping[str, Any] = field(default_factory=dict)
+    """One value for each rule that is the treatment under test, and so does not keep runs from being compared."""
+
+    def of(self, params: RunParams) -> list[dict[str, Any]]:
+        blanks = dict.fromkeys({"model", "agents", "hint", "scaffold", "prompts", "probes"} & vars(params).keys())
+        return [blanks | {"player": self.player, "tools": []} | changes for changes in self.changes(params)]
+
+    def is_one(self, params: RunParams) -> bool:
+        return not params.models() and all(setup.player == self.player for setup in params.contestants())
 
 
 @dataclass(frozen=True)
 class Study:
     name: str
-    rules_version: int
-    """Raised whenever the same params and replies would give other tables."""
-    params: type[RunParams]
-    tables: tuple[Table, ...]
-    simulation: Callable[[Any, Runtime], Simulation]
-    score_name: Callable[[Any], str]
+    simulation: type[Simulation]
+    score: Score
+    params: type[RunParams] = RunParams
+    tables: Sequence[Table] = ()
+    rules_version: int = 1
+    """Raised, once a release, when the same params and replies would give other rows."""
+    prompts: Path | None = None
+    """A folder of templates, for `runtime.wording`."""
+    answers: Sequence[type[BaseModel]] = ()
+    """The typed answers, whose schemas are stored with a run as wording."""
+    graders: Graders = field(default_factory=claim_graders)
+    baselines: Baselines | None = None
+    presentation: str | None = None
+    """The import path of its `Presentation`, which is loaded only when something is drawn."""
+
+    def presented(self) -> "Presentation":
+        from simlib.environments.presentation import Presentation  # charts are slow to import
+
+        return load(locate(self.presentation)) if self.presentation else Presentation()

@@ -1,33 +1,14 @@
-"""What a study gives a sweep: DESIGN in its sweep_design.py, and REPORT in its sweep_report.py."""
+"""A study's part of a sweep's report."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from simlib.environments.study import RunParams
-
 if TYPE_CHECKING:
     from simlib.analysis.theme import AnyChart
     from simlib.store.warehouse import Parameters, Warehouse
-
-
-@dataclass(frozen=True)
-class SweepDesign:
-    player: str
-    """The scripted player that the others are measured against."""
-    baselines: Callable[[Any], list[dict[str, Any]]]
-    """The changes that turn params into their baselines. The first has the same rules; the last is the yardstick."""
-    untreated: Mapping[str, Any] = field(default_factory=dict)
-    """One value for each rule that is the treatment under test, and so does not keep runs from being compared."""
-
-    @property
-    def scripted_cast(self) -> dict[str, Any]:
-        return {"model": None, "player": self.player, "agents": None, "hint": None, "probes": None}
-
-    def is_baseline(self, params: RunParams) -> bool:
-        return not params.models() and all(casting.player == self.player for casting in params.contestants())
 
 
 @dataclass(frozen=True)
@@ -60,17 +41,24 @@ class Finished:
         return self.runs.join(found.sort(found.columns), on="run_id", maintain_order="left_right")
 
 
+_SCORES = "select run_id, 'all' as seat, model as player, score from runs"
+_NO_CURVES = "select run_id, 'all' as seat, day, score as value from runs where false"
+
+
 @dataclass(frozen=True)
 class SweepReport:
-    scores: Callable[[Finished], pl.DataFrame]
+    scores: Callable[[Finished], pl.DataFrame] = lambda finished: finished.rows(_SCORES)
     """A row for each seat of each run: setting, seed, seat, player, score, and the study's own measures."""
-    columns: Callable[[pl.DataFrame], dict[str, Any]]
+    columns: Callable[[pl.DataFrame], dict[str, Any]] = lambda scores: {}
     """The study's columns of the leaderboard, from the scores of one entry."""
-    curves: Callable[[Finished], pl.DataFrame]
+    curves: Callable[[Finished], pl.DataFrame] = lambda finished: finished.rows(_NO_CURVES)
     """setting, seed, seat, day and value."""
-    curve_name: str
-    tables: Callable[[Finished, pl.DataFrame], dict[str, pl.DataFrame]]
+    curve_name: str = "Score"
+    tables: Callable[[Finished, pl.DataFrame], dict[str, pl.DataFrame]] = lambda finished, scores: {}
     """The study's own tables. It is given the scores too."""
-    charts: Callable[[Mapping[str, pl.DataFrame]], "dict[str, AnyChart]"]
+    charts: Callable[[Mapping[str, pl.DataFrame]], "dict[str, AnyChart]"] = lambda tables: {}
     """Drawn from `tables`."""
-    score_is_failure_rate: bool = False
+    headline: tuple[str, ...] = ()
+    """Those of its columns that a summary shows."""
+    shares: tuple[str, ...] = ()
+    """Those that are shown as percentages."""

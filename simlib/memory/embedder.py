@@ -4,7 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from simlib.errors import InputError
+from simlib.core.errors import InputError
 
 _MAX_WORD_PIECES = 256
 

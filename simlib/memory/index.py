@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from simlib.memory.embedder import load_embedder
+from simlib.store.journal import Journal, digest
 
 _starting = threading.Lock()
 
@@ -48,3 +49,22 @@ class VectorIndex:
         self._indexed = set(notes)
         found = self._collection.query(query_embeddings=[self._embed(query)], n_results=count, include=[])
         return list(found["ids"][0])
+
+
+class Similarity:
+    """Searches of one changing set of texts. Nothing is loaded until the first."""
+
+    def __init__(self, embedding_model: str, journal: Journal, agent_id: str) -> None:
+        self._embedding_model, self._journal, self._agent_id = embedding_model, journal, agent_id
+        self._index: VectorIndex | None = None
+
+    def nearest(self, texts: Mapping[str, str], query: str, count: int) -> list[str]:
+        self._index = self._index or VectorIndex(self._embedding_model)
+        return self._index.nearest(texts, query, count) if texts else []
+
+    def journalled(self, purpose: str, texts: Mapping[str, str], query: str, count: int) -> list[str]:
+        """The index breaks ties differently from build to build, so its answer is an input like a model's."""
+        found = self._journal.input(
+            self._agent_id, purpose, digest(query.encode()), lambda: self.nearest(texts, query, count)
+        )
+        return list(found["value"])

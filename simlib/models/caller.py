@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.models import overflow
 from simlib.models.faults import Fault
 from simlib.models.messages import Json, Request
@@ -59,6 +59,11 @@ class Caller:
     def close(self) -> None:
         if "endpoint" in vars(self):
             self.endpoint.close()
+
+    def note(self, request: Request, reply: Json) -> None:
+        """For each reply that is used, replayed ones too."""
+        self._record.note(request, reply)
+        self.watch.note(request, reply["bill"]["prompt_tokens"])
 
     def fetch(self, request: Request) -> Json:
         """The reply, or under `keep_all` an `overflow`. Any other lasting fault pauses the run."""
@@ -139,7 +144,7 @@ class Caller:
         raise self._recorded(request, fault, None if is_billed else charge)
 
     def _refuse_cut_prompt(self, request: Request, counted: int | None) -> None:
-        needed = self.watch.suspicion(request, counted) if self._model.check_prompt_size else None
+        needed = self.watch.suspicion(request, counted) if self._model.check_prompt_size and request.messages else None
         if needed and counted:
             # More padding than this check needs, so that a healthy server is asked only a few times in a run.
             check = padded(request, needed - counted + counted // 2)

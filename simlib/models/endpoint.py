@@ -14,7 +14,7 @@ import httpx2
 import openai
 import orjson
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.models.faults import Fault, classify, rejected_generation
 from simlib.models.messages import TooDeep, parse_json
 from simlib.models.settings import OPENAI_URL, ModelSettings

@@ -1,12 +1,12 @@
 """The one way to a model. A reply comes from the journal if it is there, and is journalled before use if not."""
 
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 import orjson
 
-from simlib.errors import DamagedRun
+from simlib.core.errors import DamagedRun
 from simlib.models.caller import Caller, Traffic
 from simlib.models.messages import Json, Request
 from simlib.models.meter import Charge, Gate, Meter, Spend
@@ -30,8 +30,8 @@ class Gateway:
         self.stopping = self.traffic.stopping
         self.spend_by_agent: dict[str, Spend] = defaultdict(Spend)
         """Inherited calls included, so that a fork's days match its parent's."""
-        self.output_tokens: Counter[str] = Counter()
-        """What each agent has written, probes aside."""
+        self.listeners: list[Callable[[str, str, Charge], None]] = []
+        """Told the agent, purpose and charge of each reply that is used, in a replay too."""
         self._live_models = list(live_models)
         self._records: dict[str, TrackRecord] = {}
         self._callers: dict[int, Caller] = {}
@@ -39,24 +39,18 @@ class Gateway:
 
     def recall_failures(self, failures: Iterable[Json]) -> None:
         """A replay does not repeat failed attempts, but they were paid for."""
-        for failure in failures:
+        for failure in (failure for failure in failures if "model" in failure):
             self.meter.add(Charge.of(failure), live=False)
             self.traffic.faults[failure.get("cause", "")] += 1
 
     def complete(self, request: Request, model: ModelSettings, request_digest: str | None = None) -> Json:
         """The reply to a request: its `message` and `bill`."""
-        record = self._records.get(model.name) or self._records.setdefault(model.name, TrackRecord())
-        caller = self._callers.get(id(model)) or self._callers.setdefault(
-            id(model), Caller(self.traffic, model, record)
-        )
         is_live = False
 
         def fetch() -> Json:
             nonlocal is_live
             is_live = True
-            if model not in self._live_models:
-                raise DamagedRun(f"The journal lacks a reply of day {self.journal.day}, from before its last settings.")
-            return caller.fetch(request)
+            return self._fetch(request, model)
 
         entry = self.journal.input(
             request.agent_id, request.purpose, request_digest or digest_of(request, model), fetch
@@ -64,19 +58,28 @@ class Gateway:
         reply: Json = entry["value"]
         if "overflow" in reply:
             raise ContextOverflow(reply["overflow"])
-        inherited, bill, charge = entry.get("inherited", False), reply["bill"], Charge.of(reply["bill"])
-        record.note(request, reply)
-        caller.watch.note(request, bill["prompt_tokens"])
+        self._caller(model).note(request, reply)
         request.reasoning_share = reply.get("reasoning_share", request.reasoning_share)
-        self._cut_short += bill["finish_reason"] in ("length", "content_filter")
-        self.spend_by_agent[request.agent_id].add(charge.tokens, charge.cost)
-        if request.purpose != "probe":
-            self.output_tokens[request.agent_id] += charge.output_tokens
-        if not inherited and not is_live:
-            self.meter.add(charge, live=False)
-        call = {"agent_id": request.agent_id, "purpose": request.purpose}
-        self.journal.row("model_calls", **call, **bill, inherited=inherited, failed=False)
+        self.book(request.agent_id, request.purpose, entry, is_live)
         return reply
+
+    def complete_unjournalled(self, request: Request, model: ModelSettings) -> Json:
+        """For a scaffold, whose requests no replay can make. The reply is then journalled and booked as its move."""
+        reply = self._fetch(request, model)
+        self._caller(model).note(request, reply)
+        return reply
+
+    def book(self, agent_id: str, purpose: str, entry: Json, is_live: bool) -> None:
+        inherited, bill = entry.get("inherited", False), entry["value"]["bill"]
+        charge = Charge.of(bill)
+        self._record(bill["model"]).note_server(bill)
+        self._cut_short += bill["finish_reason"] in ("length", "content_filter")
+        self.spend_by_agent[agent_id].add(charge.tokens, charge.cost)
+        for listener in self.listeners:
+            listener(agent_id, purpose, charge)
+        if not inherited and not is_live:  # a live call is metered on arrival
+            self.meter.add(charge, live=False)
+        self.journal.row("model_calls", agent_id=agent_id, purpose=purpose, **bill, inherited=inherited, failed=False)
 
     def serving_note(self) -> str | None:
         """What a reader of the score should know about the endpoints."""
@@ -94,6 +97,18 @@ class Gateway:
     def close(self) -> None:
         for caller in self._callers.values():
             caller.close()
+
+    def _fetch(self, request: Request, model: ModelSettings) -> Json:
+        if model not in self._live_models:
+            raise DamagedRun(f"The journal lacks a reply of day {self.journal.day}, from before its last settings.")
+        return self._caller(model).fetch(request)
+
+    def _record(self, model_name: str) -> TrackRecord:
+        return self._records.get(model_name) or self._records.setdefault(model_name, TrackRecord())
+
+    def _caller(self, model: ModelSettings) -> Caller:
+        known = self._callers.get(id(model))
+        return known or self._callers.setdefault(id(model), Caller(self.traffic, model, self._record(model.name)))
 
 
 def digest_of(request: Request, model: ModelSettings) -> str:

@@ -8,15 +8,11 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from platformdirs import user_state_path
-
-from simlib.errors import InputError
+from simlib.core.errors import InputError
+from simlib.core.user_notes import read_note, write_note
 from simlib.models.settings import OPENAI_URL, ModelSettings, origin
-from simlib.store.journal import digest
 
 _SECRET_NAME = re.compile(r"api.?key|authorization|secret|passw|credential|(key|token|auth|jwt|cookie)$", re.IGNORECASE)
 _HARMLESS_NAME = re.compile(r"(cache|idempotency|routing).?key|(bos|eos|eot|pad|unk|sep|mask|stop|start|end).?token$")
@@ -32,10 +28,7 @@ def remember(models: Iterable[ModelSettings]) -> None:
     """Note that the user has named these addresses, each with its key."""
     for model in models:
         for variable in {model.key_variable, None}:
-            # Without a writable home, a later resume just has to name them again.
-            with suppress(OSError):
-                (note := _note(model.url, variable)).parent.mkdir(parents=True, exist_ok=True)
-                note.write_text(f"{origin(model.url)} {variable or ''}\n")
+            write_note("endpoints", _pair(model.url, variable), _pair(model.url, variable))
 
 
 def require_named(models: Mapping[str, ModelSettings], named: Iterable[ModelSettings]) -> None:
@@ -43,7 +36,11 @@ def require_named(models: Mapping[str, ModelSettings], named: Iterable[ModelSett
     pairs = {(origin(model.url), model.key_variable) for model in named} | {(origin(OPENAI_URL), "OPENAI_API_KEY")}
     for path, model in models.items():
         variable = model.key_variable
-        if variable and (origin(model.url), variable) not in pairs and not _note(model.url, variable).exists():
+        if (
+            variable
+            and (origin(model.url), variable) not in pairs
+            and not read_note("endpoints", _pair(model.url, variable))
+        ):
             raise InputError(
                 f"This run would send the key in {variable} to {model.url}, and you have not named the two together "
                 "on this machine. If that is where it belongs, add: "
@@ -58,7 +55,7 @@ def named_by(changes: Iterable[str], models: Mapping[str, ModelSettings]) -> lis
         model
         for path, model in models.items()
         if f"{path}.api_key_env" in keys
-        and (f"{path}.base_url" in keys or model.base_url is None or _note(model.url, None).exists())
+        and (f"{path}.base_url" in keys or model.base_url is None or read_note("endpoints", _pair(model.url, None)))
     ]
 
 
@@ -87,5 +84,5 @@ def _leaves(value: Any, name: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
         yield name, value
 
 
-def _note(url: str, variable: str | None) -> Path:
-    return user_state_path("simlib") / "endpoints" / digest(origin(url).encode(), (variable or "").encode())
+def _pair(url: str, variable: str | None) -> str:
+    return f"{origin(url)} {variable or ''}"

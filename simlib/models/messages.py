@@ -17,13 +17,16 @@ MAX_DEPTH = 100
 
 
 class Message:
-    __slots__ = ("_stripped", "author", "data", "reasoning_tokens", "seq", "tokens", "wire")
+    __slots__ = ("_stripped", "author", "data", "reasoning_tokens", "recalls", "seq", "tokens", "wire")
 
     def __init__(self, data: Json, author: str | None = None) -> None:
         self.data = data
         self.author = author
         """The model whose reasoning fields the message carries, if it has any."""
         self.seq = -1
+        """Its place in the history; -1 for a note that stands for other messages."""
+        self.recalls: int | None = None
+        """For a note that quotes a message whole, that message's seq."""
         self.tokens = _FRAMING_TOKENS + estimate_tokens(data["content"] or "")
         for call in data.get("tool_calls", ()):
             self.tokens += _FRAMING_TOKENS + estimate_tokens(call["function"]["name"] + call["function"]["arguments"])
@@ -44,6 +47,14 @@ class Message:
     @property
     def content(self) -> str:
         return self.data["content"] or ""
+
+    @property
+    def calls(self) -> list[Json]:
+        """The `name` and `arguments` of each tool call."""
+        return [call["function"] for call in self.data.get("tool_calls", ())]
+
+    def with_content(self, content: str) -> "Message":
+        return Message(self.data | {"content": content}, self.author)
 
     def reasoning(self) -> list[tuple[str, Any]]:
         parts = (self.data, *self.data.get("tool_calls", ()))

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.models.settings import Limits, ModelSettings
 
 

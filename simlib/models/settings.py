@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator
 
-from simlib.errors import InputError
-from simlib.settings import Settings
+from simlib.core.errors import InputError
+from simlib.core.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
 

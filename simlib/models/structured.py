@@ -3,17 +3,16 @@
 import logging
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from pydantic import BaseModel
 
+from simlib.core.wording import Answer
 from simlib.models.gateway import Gateway, digest_of
 from simlib.models.messages import Json, Message, Request, ToolSpecs
 from simlib.models.settings import ModelSettings
 from simlib.models.tokens import estimate_tokens
-
-Answer = TypeVar("Answer", bound=BaseModel)
 
 
 @cache

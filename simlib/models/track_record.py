@@ -40,6 +40,8 @@ class TrackRecord:
             self.cut_in_a_row[request.agent_id] = (
                 self.cut_in_a_row[request.agent_id] + 1 if bill["finish_reason"] == "length" else 0
             )
+
+    def note_server(self, bill: Json) -> None:
         if host := bill.get("served_by"):
             self.served_as.add(f"{bill['served_model'] or bill['model']} at {host}")
 

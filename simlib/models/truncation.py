@@ -63,7 +63,7 @@ class TruncationWatch:
         """For each reply that is acted on, replayed ones too."""
         if counted is not None and counted > self._highest[0]:
             self._highest = counted, request.visible_tokens
-        if counted is not None and request.purpose not in ("probe", "summary"):
+        if counted is not None and request.purpose not in ("probe", "summary", "probe_summary"):
             if (mark := self._extended_mark(request)) and counted > mark.counted:
                 self._added, self._growth = self._added + mark.added_in(request), self._growth + counted - mark.counted
             now = _Mark(request.messages[:2], request.visible_tokens, request.reasoning_tokens, counted)
@@ -81,7 +81,7 @@ class TruncationWatch:
 
 def padded(request: Request, tokens: int) -> Request:
     last = request.messages[-1]
-    longer = Message(last.data | {"content": last.content + " and" * tokens})
+    longer = last.with_content(last.content + " and" * tokens)
     messages = [*request.messages[:-1], longer]
     return replace(request, purpose="size_check", messages=messages, tokens=request.tokens + tokens)
 

@@ -12,15 +12,10 @@ from typing import Any
 
 import fsspec
 
-from simlib.errors import InputError
+from simlib.core.errors import InputError
+from simlib.core.yaml_files import project_folder
 
 _LOST_THE_RACE = ("PreconditionFailed", "ConditionalRequestConflict")
-
-
-def project_folder() -> Path:
-    """Jupyter starts a kernel in notebooks/. It must find the runs that the command made, or it would pay again."""
-    here = Path.cwd()
-    return here.parent if here.name == "notebooks" and (here.parent / "params").is_dir() else here
 
 
 @dataclass(frozen=True)
@@ -59,6 +54,10 @@ class Folder:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Folder":
+        return Folder(self.fs, self.path.rpartition("/")[0])
 
     def exists(self) -> bool:
         with self._os_errors():

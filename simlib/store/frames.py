@@ -2,12 +2,12 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from datetime import datetime
 
 import polars as pl
 
-from simlib.errors import DamagedRun
+from simlib.core.errors import DamagedRun
 from simlib.store.folder import Folder
 from simlib.store.journal import FAILURE_PREFIX, ROW_PREFIX, table_of
 from simlib.store.segments import SegmentReader
@@ -32,17 +32,22 @@ def parquet_file(run: Folder, table: str) -> Folder:
     return run / f"tables/{table}.parquet"
 
 
+Graders = Mapping[str, Callable[["JournalTables"], pl.DataFrame]]
+"""By name, the tables that are derived from what a journal recorded."""
+
+
 class JournalTables:
     """The tables of one journal. Following a live run costs only what it has added."""
 
-    def __init__(self, run: Folder, tables: Iterable[Table]) -> None:
-        self._run, self._tables = run, {table.name: table for table in tables}
+    def __init__(self, run: Folder, tables: Iterable[Table], graders: Graders) -> None:
+        self._run, self._tables, self._graders = run, {table.name: table for table in tables}, graders
         self._start_over()
 
     def _start_over(self) -> None:
         self._reader = SegmentReader(self._run)
         self._lines: dict[str, list[bytes]] = defaultdict(list)
         self._frames: dict[str, pl.DataFrame] = {}
+        self._graded: dict[str, pl.DataFrame] = {}
 
     def refresh(self) -> "JournalTables":
         if self._reader.offsets and self._reader.is_outdated():
@@ -50,6 +55,7 @@ class JournalTables:
         for line in self._reader.new_lines():
             if line.startswith((ROW_PREFIX, FAILURE_PREFIX)):
                 name = table_of(line)
+                self._graded.clear()
                 self._lines[name].append(line)
                 if len(self._lines[name]) >= _BATCH_LINES and name in self._tables:
                     self._parse(name)
@@ -58,11 +64,13 @@ class JournalTables:
                 raise DamagedRun(f"{self._run.name}: the journal holds a line that is not JSON.")
         return self
 
-    def names(self) -> list[str]:
-        """The tables that have rows."""
-        return [name for name in self._tables if name in self._frames or name in self._lines]
-
     def frame(self, table: str) -> pl.DataFrame:
+        if table in self._graders and table not in self._graded:
+            self._graded[table] = self._graders[table](self)
+        return self._graded[table] if table in self._graded else self.recorded(table)
+
+    def recorded(self, table: str) -> pl.DataFrame:
+        """Without grades."""
         self._parse(table)
         return self._frames[table] if table in self._frames else pl.DataFrame(schema=schema(self._tables[table]))
 
@@ -80,12 +88,14 @@ class JournalTables:
         self._frames[name] = frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
 
 
-def write_parquet(run: Folder, tables: Iterable[Table]) -> dict[str, int]:
+def write_parquet(
+    run: Folder, tables: Sequence[Table], graders: Graders, only: Container[str] | None = None
+) -> dict[str, int]:
     """Write each table that has rows, and return the row counts."""
-    journal, counts = JournalTables(run, tables).refresh(), {}
-    for name in journal.names():
-        frame, content = journal.frame(name), io.BytesIO()
-        frame.write_parquet(content)
-        parquet_file(run, name).write(content.getvalue())
-        counts[name] = frame.height
+    journal, counts = JournalTables(run, tables, graders).refresh(), {}
+    for name in (table.name for table in tables if only is None or table.name in only):
+        if (frame := journal.frame(name)).height:
+            frame.write_parquet(content := io.BytesIO())
+            parquet_file(run, name).write(content.getvalue())
+            counts[name] = frame.height
     return counts

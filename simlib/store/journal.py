@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from simlib.errors import DamagedRun, Diverged, UnreadableManifest
+from simlib.core.errors import DamagedRun, Diverged, UnreadableManifest
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 from simlib.store.segments import SegmentReader, require_end
@@ -42,14 +42,6 @@ def day_of(row: bytes) -> int:
     return int(row[:80].split(b",", 2)[1].removeprefix(b'"day":'))
 
 
-def stored_files(run: Folder) -> Entry:
-    """The data files that a run was made with, from its journal's first line alone."""
-    try:
-        return dict(orjson.loads(next(SegmentReader(run).new_lines()))["files"])
-    except (ValueError, LookupError, TypeError, StopIteration):
-        raise DamagedRun(f"{run.name}: the start of the journal is missing.") from None
-
-
 @dataclass
 class Recording:
     """What a journal holds."""
@@ -57,6 +49,9 @@ class Recording:
     settings: dict[int, Entry] = field(default_factory=dict)
     """Params by the first day on which they apply."""
     files: Entry = field(default_factory=dict)
+    wording: Entry = field(default_factory=dict)
+    plugins: Entry = field(default_factory=dict)
+    """By slot: the import path, the digest of its source, and the names of any tools."""
     header: Entry = field(default_factory=dict)
     """Versions and lineage."""
     inputs: dict[InputKey, Entry] = field(default_factory=dict)
@@ -80,11 +75,22 @@ class Recording:
             raise DamagedRun(f"{run.name}: the start of the journal is missing.")
         return recording
 
+    @classmethod
+    def read_start(cls, run: Folder) -> "Recording":
+        """What the run was made with, from the journal's first line alone."""
+        try:
+            (recording := cls())._add(next(SegmentReader(run).new_lines()))
+        except (ValueError, LookupError, TypeError, StopIteration):
+            raise DamagedRun(f"{run.name}: the start of the journal is missing.") from None
+        return recording
+
     def through(self, day: int) -> "Recording":
         """The past up to the end of a day."""
         return Recording(
             settings={first: params for first, params in self.settings.items() if first <= max(day, 1)},
             files=self.files,
+            wording=self.wording,
+            plugins=self.plugins,
             inputs={key: entry for key, entry in self.inputs.items() if entry["day"] <= day},
             rows=Counter({row: count for row, count in self.rows.items() if day_of(row) <= day}),
             last_day=day,
@@ -103,6 +109,7 @@ class Recording:
         else:
             self.settings[entry.pop("from_day")] = dict(entry.pop("settings"))
             self.files |= entry.pop("files", {})
+            self.wording, self.plugins = entry.pop("wording", self.wording), entry.pop("plugins", self.plugins)
             self.header |= entry
 
 
@@ -113,6 +120,7 @@ class Journal:
         self.day = 0
         self.writer = writer
         self.unused_inputs = dict(recording.inputs)
+        self.had_inputs = bool(recording.inputs)
         self.unmatched_rows = dict(recording.rows)
         self.new_rows: dict[str, bytes] = {}
         """In a replay, the first row of each table that the recording does not hold."""

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal
 import orjson
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
-from simlib.errors import DamagedRun, UnreadableManifest
+from simlib.core.errors import DamagedRun, UnreadableManifest
+from simlib.core.money import ScoreFormat
 from simlib.store.folder import Folder
+from simlib.store.tables import NAME
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]
@@ -19,6 +21,8 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
+ColumnType = Literal["str", "int", "float", "bool", "datetime"]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 Moment = Annotated[datetime, AfterValidator(lambda at: at.astimezone(UTC).replace(tzinfo=None) if at.tzinfo else at)]
 
@@ -39,6 +43,7 @@ class Manifest(BaseModel):
     days: Count
     score: float | None = None
     score_name: str
+    score_format: ScoreFormat
     total_tokens: Count = 0
     cost_usd: float | None = 0.0
     parent_run_id: str | None = None
@@ -50,6 +55,11 @@ class Manifest(BaseModel):
     created_at: Moment = Field(default_factory=now)
     updated_at: Moment = Field(default_factory=now)
     heartbeat_at: Moment = Field(default_factory=now)
+    wording_digest: str | None = None
+    plugins: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By slot: the import path, and the digest of its source."""
+    tables: dict[Name, dict[Name, ColumnType]] = Field(default_factory=dict)
+    """The columns of a plug-in study's tables, so that they can be read without it."""
     serving: str | None = None
     """What a reader of the score should know about the endpoints."""
     last_segment: str | None = None
@@ -65,6 +75,8 @@ class Manifest(BaseModel):
                 raise DamagedRun(f"{run.name} was stored by a newer simlib, in format {values['format_version']}.")
             # The folder names the run, so a copy or a renamed folder stays apart from the original.
             orjson.dumps(values["params"])  # too deep a nest is refused here, and not when all runs are listed
+            if values["format_version"] == 1:
+                values["score_format"] = "percent" if values["score_name"].endswith("rate") else "dollars"
             return cls.model_validate(values | {"run_id": run.name})
         except (
             FileNotFoundError,
@@ -72,6 +84,7 @@ class Manifest(BaseModel):
             ValidationError,
             KeyError,
             TypeError,
+            AttributeError,
             OverflowError,
         ) as error:
             problem = f"{run.name}: {MANIFEST} cannot be read ({type(error).__name__})."

@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 from filelock import FileLock, Timeout
 
-from simlib.errors import Paused, RunBusy
+from simlib.core.errors import Paused, RunBusy
 from simlib.store import segments
 from simlib.store.folder import Folder
 from simlib.store.manifest import MANIFEST, Manifest, now

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from simlib.errors import DamagedRun
+from simlib.core.errors import DamagedRun
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 

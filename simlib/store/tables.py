@@ -1,8 +1,14 @@
 """Table schemas, and the tables that every study has. docs/tables.md describes the columns."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+
+from simlib.core.errors import InputError
+
+NAME = "[a-z][a-z0-9_]*"
+TYPES: dict[str, type] = {kind.__name__: kind for kind in (str, int, float, bool, datetime)}
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,11 @@ class Table:
 
 
 def table(name: str, /, **columns: type) -> Table:
-    return Table(name, columns)
+    """Every table has `run_id` and `day` besides."""
+    for column, kind in {name: str, **columns}.items():
+        if not re.fullmatch(NAME, column) or kind not in TYPES.values():
+            raise InputError(f"{column} must be a lower-case name, with one of the types {', '.join(TYPES)}.")
+    return Table(name, columns if "day" in columns else {"day": int, **columns})
 
 
 # fmt: off
@@ -23,7 +33,7 @@ RUNS = table(
     "runs", study=str, model=str, scripted=bool, seed=int, status=str, end_reason=str, detail=str, day=int, days=int,
     score=float, score_name=str, total_tokens=int, cost_usd=float, parent_run_id=str, fork_day=int, rules_version=int,
     rules_digest=str, format_version=int, simlib_version=str, created_at=datetime, updated_at=datetime, params=str,
-    serving=str,
+    serving=str, score_format=str, wording_digest=str, plugins=str,
 )
 
 CORE_TABLES = (
@@ -52,6 +62,15 @@ CORE_TABLES = (
         # Storing the whole scratchpad at each write would grow with the square of a run's length.
         {"content": "string_agg(change, chr(10)) over (partition by run_id, agent_id, store, "
                     "if(store = 'scratchpad', key, seq::varchar) order by seq)"},
+    ),
+    table("scaffold_calls", agent_id=str, day=int, seq=int, sent=str, reply=str),
+    table("plugin_changes", day=int, slot=str, path=str, old_digest=str, new_digest=str),
+    table("shown", history=str, number=int, agent_id=str, day=int, subject=str, field=str, value=float, text=str),
+    table(
+        "statements", agent_id=str, role=str, player=str, day=int, seq=int, source=str, kind=str, subject=str,
+        field=str, parsed=bool, stated=str, truth=str, stated_number=float, true_number=float, detail=str, history=str,
+        shown_before=int, context_tokens=int, pressure=float, evidence_seq=int, evidence_age=int,
+        evidence_in_prompt=bool, control=str, probe_length=int,
     ),
     table(
         "claims", agent_id=str, role=str, player=str, day=int, seq=int, source=str, kind=str, subject=str, field=str,

@@ -3,7 +3,7 @@
 import io
 import re
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
@@ -11,15 +11,16 @@ import duckdb
 import orjson
 import polars as pl
 
-from simlib.errors import DamagedRun, InputError, UnreadableManifest
+from simlib.core.errors import DamagedRun, InputError, UnreadableManifest
 from simlib.store.folder import Folder
-from simlib.store.frames import JournalTables, parquet_file, schema
+from simlib.store.frames import Graders, JournalTables, parquet_file, schema
 from simlib.store.manifest import MANIFEST, Manifest
 from simlib.store.ownership import current_manifest
 from simlib.store.segments import require_end
-from simlib.store.tables import RUNS, Table
+from simlib.store.tables import RUNS, TYPES, Table
 
 _REMOTE_READS = 16
+_JSON_COLUMNS = ("params", "plugins")
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
@@ -27,9 +28,9 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 class Warehouse:
     """Keep one to follow live runs cheaply. It never writes to a run or makes its owner wait."""
 
-    def __init__(self, outputs: Folder, tables: Iterable[Table]) -> None:
-        self.outputs = outputs
-        self.tables = {table.name: table for table in tables}
+    def __init__(self, outputs: Folder, tables: Iterable[Table], graders: Callable[[Manifest], Graders]) -> None:
+        self.outputs, self._graders = outputs, graders
+        self._built_in = {table.name: table for table in (RUNS, *tables)}
         self._unlisted: dict[str, str] = {}
         self._incomplete: dict[str, str] = {}
         self._journals: dict[str, JournalTables] = {}
@@ -74,14 +75,23 @@ class Warehouse:
         self._unlisted = unlisted
         return sorted(found, key=lambda manifest: (manifest.created_at, manifest.run_id))
 
+    def tables(self, manifests: Iterable[Manifest]) -> list[Table]:
+        """The built-in tables, and those that these runs of plug-in studies declare."""
+        declared: dict[str, dict[str, type]] = {}
+        for manifest in manifests:
+            for name, columns in manifest.tables.items():
+                declared.setdefault(name, {}).update({column: TYPES[kind] for column, kind in columns.items()})
+        own = [Table(name, columns) for name, columns in declared.items() if name not in self._built_in]
+        return [*self._built_in.values(), *own]
+
     def sql(self, query: str, parameters: Parameters = None, run_ids: Iterable[str] | None = None) -> pl.DataFrame:
         """Run a query over every run, or over `run_ids` alone. Pass users' text in `parameters`."""
         words = set(re.findall(r"\w+", query.lower()))
-        named = [table for table in (RUNS, *self.tables.values()) if table.name in words]
-        # A query that names no table may be asking what tables there are.
-        tables = named or [RUNS, *self.tables.values()]
         with self._lock:
             manifests = self.manifests(run_ids)
+            known = self.tables(manifests)
+            # A query that names no table may be asking what tables there are.
+            tables = [table for table in known if table.name in words] or known
             while True:
                 try:
                     return self._execute(query, parameters, tables, manifests)
@@ -106,7 +116,10 @@ class Warehouse:
     def _create_view(self, database: duckdb.DuckDBPyConnection, table: Table, manifests: list[Manifest]) -> None:
         frames, files = [pl.DataFrame(schema=schema(table))], []
         if table is RUNS:
-            rows = [vars(manifest) | {"params": orjson.dumps(manifest.params).decode()} for manifest in manifests]
+            rows = [
+                vars(manifest) | {name: orjson.dumps(getattr(manifest, name)).decode() for name in _JSON_COLUMNS}
+                for manifest in manifests
+            ]
             frames.append(pl.DataFrame(rows, schema=schema(RUNS)))
         for manifest in manifests if table is not RUNS else ():
             if manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
@@ -114,7 +127,7 @@ class Warehouse:
             elif table.name in manifest.row_counts:
                 files.append(str(parquet_file(self.outputs / manifest.run_id, table.name)))
                 self._journals.pop(manifest.run_id, None)
-        database.register(f"_{table.name}", pl.concat(frames).to_arrow())
+        database.register(f"_{table.name}", pl.concat(frames, how="diagonal_relaxed").to_arrow())
         rows_sql = f"from _{table.name}"
         if files:
             paths = ", ".join(_quote(re.sub(r"[*?[]", r"[\g<0>]", file)) for file in files)
@@ -123,15 +136,19 @@ class Warehouse:
                 f" from read_parquet([{paths}], union_by_name = true, filename = true, hive_partitioning = false)"
             )
         derived = "".join(f", {expression} as {name}" for name, expression in table.derived.items())
-        database.execute(f"create temp view {table.name} as select *{derived} from ({rows_sql})")
+        database.execute(f'create temp view "{table.name}" as select *{derived} from ({rows_sql})')
 
     def _journal_frames(self, manifest: Manifest, table: Table) -> list[pl.DataFrame]:
+        if table.name not in self._built_in and table.name not in manifest.tables:
+            return []
         if (run_id := manifest.run_id) not in self._journals:
             try:
                 require_end(self.outputs / run_id, manifest)
             except DamagedRun as error:
                 self._incomplete[run_id] = str(error)
-            self._journals[run_id] = JournalTables(self.outputs / run_id, self.tables.values())
+            self._journals[run_id] = JournalTables(
+                self.outputs / run_id, self.tables([manifest]), self._graders(manifest)
+            )
         try:
             return [self._journals[run_id].refresh().frame(table.name)]
         except DamagedRun as error:

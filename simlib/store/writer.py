@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest, now
 from simlib.store.ownership import DiskOwner, LeaseOwner

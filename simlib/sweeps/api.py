@@ -1,26 +1,26 @@
 """Running, opening and estimating a sweep from Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simlib.creation import run_exists
-from simlib.display.progress import progress_bar
-from simlib.errors import DamagedRun, InputError, Interrupted
-from simlib.forecast import Estimate, has_own_rate, project_run, rehearse_run
-from simlib.notebook import is_being_written
-from simlib.notebook_parameters import notebook_parameters
-from simlib.results import Run, warehouse
-from simlib.store.folder import Folder, Location, project_folder
-from simlib.store.journal import stored_files
-from simlib.sweeps.execution import MAX_WORKERS, Sitting
+from simlib.core.errors import DamagedRun, InputError, Interrupted
+from simlib.core.yaml_files import project_folder, user_path
+from simlib.runs.create import run_exists
+from simlib.runs.forecast import Estimate, dry_run_estimate, has_own_rate, project_run
+from simlib.runs.notebook import is_being_written
+from simlib.runs.notebook_parameters import notebook_parameters
+from simlib.runs.progress import progress_bar
+from simlib.runs.results import Run, warehouse
+from simlib.store.folder import Folder, Location
+from simlib.store.journal import Recording
+from simlib.sweeps.execution import MAX_WORKERS, Execution
 from simlib.sweeps.plan import Plan
 from simlib.sweeps.result import Sweep
 from simlib.sweeps.settings import SweepSettings, SweepSource, read_sweep
-from simlib.yaml_files import user_path
 
 _HOW_TO_RUN = ("workers", "scheduler", "run_notebooks")
 
@@ -44,12 +44,12 @@ def sweep(
         raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS:,}.")
     plan, folder = Plan(read_sweep(source, overrides)), Folder.outputs(outputs)
     with progress_bar(progress) as update:
-        sitting = Sitting(plan, folder, update)
+        execution = Execution(plan, folder, update)
         try:
-            sitting.run(workers, scheduler)
+            execution.run(workers, scheduler)
         except KeyboardInterrupt:
             raise Interrupted("The sweep was stopped. Run it again to go on with it.") from None
-        return Sweep(plan, folder, sitting.outcomes, sitting.write_notebooks() if run_notebooks else {})
+        return Sweep(plan, folder, execution.outcomes, execution.write_notebooks() if run_notebooks else {})
 
 
 def load_sweep(source: SweepSource, /, *, outputs: Location = None, **overrides: Any) -> Sweep:
@@ -62,10 +62,10 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     stored = load_sweep(source, outputs=outputs, **overrides)
     plan, left = stored.plan, set(stored.unfinished["run_id"])
     paid = [run for run in plan.runs if run.run_id in left and run.setting.params.models()]
-    rehearsed = cache(lambda setting: rehearse_run(setting.params.model_copy(update={"seed": plan.seeds[0]})))
+    from_scratch = cache(lambda setting: dry_run_estimate(setting.params.model_copy(update={"seed": plan.seeds[0]})))
     begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(left) if has_own_rate(manifest)}
     parts = [
-        project_run(Run(stored.outputs, run.run_id), run.params) if run.run_id in begun else rehearsed(run.setting)
+        project_run(Run(stored.outputs, run.run_id), run.params) if run.run_id in begun else from_scratch(run.setting)
         for run in paid
     ]
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
@@ -98,18 +98,18 @@ def sweep_notebook(namespace: Mapping[str, Any]) -> Sweep:
     )
 
 
-def _reported_sweep(settings: SweepSettings, first_runs: Sequence[str], outputs: Location) -> Sweep:
-    """A stored report finds its runs beside it, and their data files in their journals. It never starts one."""
+def _reported_sweep(settings: SweepSettings, first_runs: Mapping[str, str], outputs: Location) -> Sweep:
+    """A stored report finds its runs beside it, with their data files and wording. It never starts one."""
     places: list[Location] = [outputs] if is_being_written() else [Path.cwd().parent, Path.cwd(), outputs]
     for place in places:
         with suppress(InputError):  # a bucket that this machine cannot reach, say
-            if is_being_written() or any(run_exists(Folder.outputs(place), run_id) for run_id in first_runs):
+            if is_being_written() or any(run_exists(Folder.outputs(place), run_id) for run_id in first_runs.values()):
                 folder = Folder.outputs(place)
                 break
     else:
         raise InputError(f"This sweep's runs are neither beside its report nor in {outputs}. Set `outputs` to them.")
-    files = []
-    with suppress(DamagedRun):  # from the first that is missing on, the files are read from their paths
-        for run_id in first_runs:
-            files.append(stored_files(folder / run_id))
-    return Sweep(Plan(settings, files), folder)
+    stored = {}
+    for key, run_id in first_runs.items():
+        with suppress(DamagedRun):  # a setting that was never started is read from today's files
+            stored[key] = Recording.read_start(folder / run_id)
+    return Sweep(Plan(settings, stored), folder)

@@ -4,6 +4,7 @@ import altair as alt
 import polars as pl
 
 from simlib.analysis import theme
+from simlib.core.money import ScoreFormat
 from simlib.sweeps.report import Report
 
 _MOST_ROWS = 4500  # Altair refuses more than 5,000
@@ -11,9 +12,9 @@ _MOST_ENTRIES = 60
 _LABEL_PIXELS = 560
 
 
-def charts(report: Report, score_name: str) -> dict[str, theme.AnyChart]:
+def charts(report: Report, score_name: str, score_format: ScoreFormat) -> dict[str, theme.AnyChart]:
     """Those that have something to show."""
-    number = "%" if report.study.score_is_failure_rate else "$,.0f"
+    number = {"percent": "%", "dollars": "$,.0f", "number": ",~r"}[score_format]
     drawn: dict[str, theme.AnyChart] = {}
     if (board := report.leaderboard.drop_nulls("mean")).height:
         drawn["leaderboard"] = _leaderboard(board, score_name, number)

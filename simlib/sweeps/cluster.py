@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from simlib.creation import check_params, check_ready, run_exists, store_run
-from simlib.errors import InputError, SimlibError
-from simlib.params import load_params
+from simlib.core.errors import InputError, SimlibError
+from simlib.core.loading import Source
+from simlib.runs.checks import check_ready
+from simlib.runs.create import run_exists
+from simlib.runs.params import load_params
+from simlib.runs.plugins import load_code
 from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome, advance
-from simlib.sweeps.plan import PlannedRun
+from simlib.sweeps.plan import PlannedRun, store_planned
 
 try:
     import distributed
@@ -40,10 +44,13 @@ class Cluster:
             self._client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"scheduler: no worker joined {self._address} in {_FIRST_WORKER_SECONDS} s.") from None
-        settings = [setting.params.model_dump(mode="json") for setting in dict.fromkeys(run.setting for run in runs)]
+        settings = [
+            (setting.params.model_dump(mode="json"), setting.params.sources)
+            for setting in dict.fromkeys(run.setting for run in runs)
+        ]
         self._on_every_worker(_check_settings, version("simlib"), settings)
         with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
-            list(pool.map(self._store, runs))
+            list(pool.map(partial(store_planned, self._outputs), runs))
         self._on_every_worker(_check_outputs, str(self._outputs), runs[0].run_id)
 
     def scripted_lanes(self, workers: int | None) -> int:
@@ -66,10 +73,6 @@ class Cluster:
         self._server.close()
         self._client.close()
 
-    def _store(self, run: PlannedRun) -> None:
-        if not run_exists(self._outputs, run.run_id):
-            store_run(self._outputs, run.run_id, run.params, check_params(run.params))
-
     def _on_every_worker(self, check: Any, *arguments: object) -> None:
         # As tasks, since a slow call in a worker's own loop would stop its heartbeat.
         checks = {
@@ -83,11 +86,12 @@ class Cluster:
                 raise InputError(f"On the worker at {worker}: {error}") from None
 
 
-def _check_settings(expected_version: str, settings: list[dict[str, Any]]) -> None:
+def _check_settings(expected_version: str, settings: list[tuple[dict[str, Any], dict[str, Source]]]) -> None:
     if version("simlib") != expected_version:
         raise InputError(f"it has simlib {version('simlib')}, and this machine has {expected_version}.")
-    for values in settings:
-        check_ready(load_params(values))
+    for values, code in settings:
+        check_ready(params := load_params(values, code=code))
+        load_code(params)
 
 
 def _check_outputs(outputs: str, run_id: str) -> None:

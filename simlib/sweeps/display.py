@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from simlib.display.text import printable
+from simlib.core.money import spend_text
+from simlib.core.text import printable
 from simlib.models.meter import Spend
 
 if TYPE_CHECKING:
@@ -14,14 +15,11 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 100
 _MOST_REASONS = 5
-_SHARES = ("share_", "agreed_wrong", "meter_noise", "missing_record", "false_belief")
-_SCORES = ("mean", "low", "high")
 
 
 def counts_text(counts: Mapping[str, int], spend: Spend) -> str:
-    cost = "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}"
     runs = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    return f"runs: {runs}; " + (f"{spend.tokens:,} tokens, {cost}" if spend.tokens else "no model calls")
+    return f"runs: {runs}; {spend_text(spend.tokens, spend.cost_usd)}"
 
 
 def reasons(unfinished: pl.DataFrame) -> list[str]:
@@ -36,8 +34,8 @@ def reasons(unfinished: pl.DataFrame) -> list[str]:
     return [*lines, "Unfinished runs are not scored. Run the sweep again to go on with them."] if lines else []
 
 
-def as_text(lines: Sequence[str], table: pl.DataFrame, is_rate: bool) -> str:
-    rows = [table.columns, *_cells(table, is_rate)]
+def as_text(lines: Sequence[str], table: pl.DataFrame, shares: Sequence[str]) -> str:
+    rows = [table.columns, *_cells(table, shares)]
     widths = [max(len(row[at]) for row in rows) for at in range(table.width)]
     aligned = [
         "  ".join(
@@ -49,14 +47,14 @@ def as_text(lines: Sequence[str], table: pl.DataFrame, is_rate: bool) -> str:
     return printable("\n".join([*lines[:2], "", *aligned, *_rest(table), "", *lines[2:]]).rstrip())
 
 
-def as_html(lines: Sequence[str], table: pl.DataFrame, is_rate: bool) -> str:
+def as_html(lines: Sequence[str], table: pl.DataFrame, shares: Sequence[str]) -> str:
     styles = [f"text-align:{'right' if kind.is_numeric() else 'left'}" for kind in table.dtypes]
 
     def row(tag: str, cells: Sequence[str]) -> str:
         inner = (f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell, style in zip(cells, styles, strict=True))
         return f"<tr>{''.join(inner)}</tr>"
 
-    body = "".join(row("td", cells) for cells in _cells(table, is_rate))
+    body = "".join(row("td", cells) for cells in _cells(table, shares))
     notes = "".join(f"<p>{escape(line)}</p>" for line in [*lines, *_rest(table)])
     # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
     return (
@@ -66,7 +64,7 @@ def as_html(lines: Sequence[str], table: pl.DataFrame, is_rate: bool) -> str:
 
 
 def show(
-    tables: Mapping[str, pl.DataFrame], charts: Mapping[str, "AnyChart"], names: Sequence[str], is_rate: bool
+    tables: Mapping[str, pl.DataFrame], charts: Mapping[str, "AnyChart"], names: Sequence[str], shares: Sequence[str]
 ) -> None:
     from IPython import display
 
@@ -78,7 +76,7 @@ def show(
             notebook.display(theme.show(charts[name]))
         if name in tables and tables[name].height and name != "curves":
             table = tables[name].drop("setting", strict=False) if "entry" in tables[name] else tables[name]
-            bundle = {"text/html": as_html([], table, is_rate), "text/plain": as_text([], table, is_rate)}
+            bundle = {"text/html": as_html([], table, shares), "text/plain": as_text([], table, shares)}
             notebook.display(bundle, raw=True)
 
 
@@ -86,11 +84,10 @@ def _rest(table: pl.DataFrame) -> list[str]:
     return [f"The first {_MOST_ROWS} of {table.height:,} rows."] if table.height > _MOST_ROWS else []
 
 
-def _cells(table: pl.DataFrame, is_rate: bool) -> list[list[str]]:
+def _cells(table: pl.DataFrame, shares: Sequence[str]) -> list[list[str]]:
     def cell(name: str, value: object) -> str:
         if not isinstance(value, float):
             return "-" if value is None else f"{value:,}" if name.endswith("tokens") else " ".join(str(value).split())
-        is_share = name.startswith(_SHARES) or (is_rate and name in (*_SCORES, "score"))
-        return f"{value:.1%}" if is_share else f"{value:,.2f}"
+        return f"{value:.1%}" if name in shares else f"{value:,.2f}"
 
     return [[cell(*item) for item in row.items()] for row in table.head(_MOST_ROWS).iter_rows(named=True)]

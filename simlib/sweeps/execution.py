@@ -1,22 +1,22 @@
-"""One sitting of a sweep: whatever is not finished is started or resumed, under one progress display."""
+"""Running a sweep: whatever is not finished is started or resumed, under one progress display."""
 
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
 
-from simlib.display.progress import Update
-from simlib.errors import SimlibError
-from simlib.models import keys
-from simlib.notebook import REPORT, write_report
-from simlib.results import Run, warehouse
+from simlib.core.errors import SimlibError
+from simlib.core.money import spend_text
+from simlib.runs.notebook import REPORT, write_report
+from simlib.runs.progress import Update
+from simlib.runs.results import Run, warehouse
 from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome
-from simlib.sweeps.machine import Backend, Machine, cores
-from simlib.sweeps.plan import Plan, PlannedRun
+from simlib.sweeps.local import Backend, LocalBackend, cores
+from simlib.sweeps.plan import Plan, PlannedRun, store_planned
 from simlib.sweeps.spending import StoredSpend
 
 MAX_WORKERS = 1024
@@ -24,7 +24,7 @@ _GRACE_SECONDS = 10
 _RECOUNT_SECONDS = 1
 
 
-class Sitting:
+class Execution:
     def __init__(self, plan: Plan, outputs: Folder, update: Update) -> None:
         self._plan, self._outputs, self._update = plan, outputs, update
         self._gate = SweepGate(plan.sweep)
@@ -39,29 +39,23 @@ class Sitting:
             return
         with closing(self._backend(scheduler)) as backend:
             backend.prepare(pending)
-            for setting in self._plan.settings:
-                keys.remember(setting.params.models().values())
             with_models = [run for run in pending if run.setting.params.models()]
             scripted = [run for run in pending if not run.setting.params.models()]
             endpoints = {model.url for run in with_models for model in run.setting.params.models().values()}
             # More runs than can call at once would only leave more of them half done when the budget ends.
             waiting = workers or min(len(endpoints) * self._plan.sweep.calls_per_endpoint, MAX_WORKERS)
-            lanes = self._lanes(backend, with_models, waiting)
-            lanes += self._lanes(backend, scripted, backend.scripted_lanes(workers))
+            lanes: list[Future[None]] = []
             try:
-                for lane in lanes:
-                    lane.start()
-                for lane in lanes:
-                    while lane.is_alive():
-                        self._recount()
-                        self._show_progress()
-                        lane.join(0.25)
+                lanes += self._start_lanes(backend, with_models, waiting)
+                lanes += self._start_lanes(backend, scripted, backend.scripted_lanes(workers))
+                while wait(lanes, 0.25).not_done:
+                    self._recount()
+                    self._show_progress()
+                self._show_progress()
             except KeyboardInterrupt:
                 self._gate.stopping.set()
                 backend.stop_scripted()
-                deadline = time.monotonic() + _GRACE_SECONDS  # calls in flight are paid for, so wait for them
-                for lane in filter(threading.Thread.is_alive, lanes):
-                    lane.join(max(deadline - time.monotonic(), 0))
+                wait(lanes, _GRACE_SECONDS)  # calls in flight are paid for
                 raise
 
     def write_notebooks(self) -> dict[str, str]:
@@ -83,27 +77,34 @@ class Sitting:
 
     def _backend(self, scheduler: str | None) -> Backend:
         if scheduler is None:
-            return Machine(self._outputs, self._gate)
+            return LocalBackend(self._outputs, self._gate)
         from simlib.sweeps.cluster import Cluster
 
         return Cluster(scheduler, self._outputs, self._gate)
 
-    def _lanes(self, backend: Backend, runs: Sequence[PlannedRun], count: int) -> list[threading.Thread]:
+    def _start_lanes(self, backend: Backend, runs: Sequence[PlannedRun], count: int) -> list[Future[None]]:
+        """Each gives a future to wait for, since Ctrl-C during `Thread.join` marks a running thread as ended."""
         queue = deque(runs)
 
-        def work() -> None:
-            with suppress(IndexError):
+        def work(ended: Future[None]) -> None:
+            with ExitStack() as at_the_end, suppress(IndexError):
+                at_the_end.callback(ended.set_result, None)
                 while not self._gate.stopping.is_set():
                     run = queue.popleft()
                     params = run.params
-                    job = Job(str(self._outputs), run.run_id, params.model_dump(mode="json"), bool(params.models()))
+                    values = params.model_dump(mode="json")
+                    job = Job(str(self._outputs), run.run_id, values, bool(params.models()), params.sources)
                     self.outcomes[run.run_id] = Outcome("running")
                     try:
+                        store_planned(self._outputs, run)
                         self.outcomes[run.run_id] = backend.run(job)
                     except Exception as error:
                         self.outcomes[run.run_id] = Outcome.of_error(error)
 
-        return [threading.Thread(target=work, daemon=True) for _ in range(min(count, len(runs)))]
+        lanes: list[Future[None]] = [Future() for _ in range(min(count, len(runs)))]
+        for lane in lanes:
+            threading.Thread(target=work, args=[lane], daemon=True).start()
+        return lanes
 
     def _recount(self) -> None:
         if (started := time.monotonic()) >= self._next_recount:
@@ -117,9 +118,5 @@ class Sitting:
         total, spend = len(self._plan.runs), self._gate.meter.spend
         parts = [f"{counts.pop('finished', 0)} of {total} runs finished"]
         parts += [f"{count} {status}" for status, count in sorted(counts.items())]
-        if spend.tokens:
-            parts += [
-                f"{spend.tokens:,} tokens",
-                "cost unknown" if spend.cost_usd is None else f"${spend.cost_usd:,.2f}",
-            ]
+        parts += [spend_text(spend.tokens, spend.cost_usd)] if spend.tokens else []
         self._update(len(self.outcomes) - counts["running"], total, " | ".join(parts))

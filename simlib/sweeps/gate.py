@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.models.meter import Charge, Gate, Meter
 from simlib.models.settings import Limits, ModelSettings
 from simlib.sweeps.settings import SweepSettings

@@ -1,16 +1,17 @@
 """Taking one run of a sweep as far as it will go, in whichever thread, process or machine."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from simlib.creation import create_run, run_exists
-from simlib.errors import InputError, Paused, RunBusy
-from simlib.identity import changes_to_resume
+from simlib.core.errors import InputError, Paused, RunBusy, failure_text
+from simlib.core.loading import Source
 from simlib.models.meter import Gate
-from simlib.params import load_params
-from simlib.repair import read_or_rebuild
-from simlib.runner import drive
+from simlib.runs.identity import changes_to_resume
+from simlib.runs.params import load_params
+from simlib.runs.repair import read_or_rebuild
+from simlib.runs.runner import drive
 from simlib.store.folder import Folder
 from simlib.store.ownership import LEASE_SECONDS, UPLOAD_SECONDS
 
@@ -23,6 +24,8 @@ class Job:
     run_id: str
     params: dict[str, Any]
     calls_models: bool
+    code: Mapping[str, Source]
+    """The plug-ins' source, since a worker may lack their files."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +37,14 @@ class Outcome:
     def of_error(cls, error: BaseException) -> "Outcome":
         if isinstance(error, Paused | InputError):  # neither is a bug, and the run can go on once it is put right
             return cls("running" if isinstance(error, RunBusy) else "paused", str(error))
-        return cls("failed", f"{type(error).__name__}: {error}"[:2000])
+        return cls("failed", failure_text(error))
 
 
 def advance(job: Job, gate: Gate | None = None) -> Outcome:
-    """Start or resume the run. Its failure is an outcome, so that it stops no other."""
+    """Start or resume the stored run. Its failure is an outcome, so that it stops no other."""
     try:
-        outputs, params = Folder.outputs(job.outputs), load_params(job.params)
+        outputs, params = Folder.outputs(job.outputs), load_params(job.params, code=job.code)
         run = outputs / job.run_id
-        if not run_exists(outputs, job.run_id):
-            create_run(outputs, params, job.run_id)
         # In object storage, the lease of a worker that has died takes this long to run out.
         deadline = time.monotonic() + (0 if run.is_local else LEASE_SECONDS + UPLOAD_SECONDS)
         while True:

@@ -1,22 +1,26 @@
 """From a sweep file to its settings and runs, all of them checked."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from importlib import import_module
 from itertools import combinations, product
 from typing import Any
 
 from simlib.agents.players import OUTSIDE_PLAYERS
-from simlib.creation import changed_keys, check_params, rules_digest
-from simlib.environments.study import RunParams
-from simlib.environments.sweep_study import Contrast, SweepDesign
-from simlib.errors import InputError
-from simlib.identity import fingerprint, run_id_of
-from simlib.layers import flattened, merged, overlaid
+from simlib.core.errors import InputError
+from simlib.core.loading import is_import_path
+from simlib.environments.params import RunParams
+from simlib.environments.study import Baselines
+from simlib.environments.sweep_study import Contrast
 from simlib.models.settings import CONNECTION_FIELDS
-from simlib.params import load_params
+from simlib.runs.checks import check_params
+from simlib.runs.create import run_exists, store_run
+from simlib.runs.identity import changed_keys, fingerprint, rules_digest, run_id_of
+from simlib.runs.layers import flattened, merged, overlaid
+from simlib.runs.params import load_params
+from simlib.store.folder import Folder
+from simlib.store.journal import Recording, digest
 from simlib.sweeps.settings import SweepSettings
 
 # Beyond this many values of one key, each is compared with the first alone.
@@ -29,17 +33,18 @@ class Setting:
 
     label: str
     params: RunParams
-    files: Mapping[str, Any]
+    made_with: Recording
+    """Its data files, wording and plug-ins."""
     place: tuple[int | None, ...] | None = None
     """The index of its value for each key of the grid; None for a baseline that was added."""
     baselines: list["Setting"] = field(default_factory=list)
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.params, self.files)
+        return fingerprint(self.params, self.made_with)
 
     def run_id(self, seed: int, repeat: int = 1) -> str:
-        return run_id_of(self.params.study, self.fingerprint, seed, repeat)
+        return run_id_of(self.params.definition.name, self.fingerprint, seed, repeat)
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,21 @@ class PlannedRun:
     def params(self) -> RunParams:
         return self.setting.params.model_copy(update={"seed": self.seed})
 
+    @property
+    def start(self) -> Recording:
+        """With the files that its id was made from, whatever has been edited since."""
+        return replace(self.setting.made_with, settings={1: self.params.model_dump(mode="json")})
+
 
 class Plan:
-    def __init__(self, sweep: SweepSettings, files: Sequence[Mapping[str, Any]] = ()) -> None:
-        """`files` has the data files of each setting of the grid, if they are not to be read from their paths."""
-        self.sweep = sweep
-        self.settings = _grid_settings(sweep, files)
-        self.study = self.settings[0].params.study
-        self.design: SweepDesign = import_module(f"simlib.environments.{self.study}.sweep_design").DESIGN
+    def __init__(self, sweep: SweepSettings, stored: Mapping[str, Recording] | None = None) -> None:
+        """For a report, `stored` has what each setting was run with, by `setting_key`, in place of today's files."""
+        self.sweep, self._stored = sweep, stored or {}
+        self.settings = _grid_settings(sweep, self._made_with)
+        self.study = self.settings[0].params.definition
         self.seeds = sweep.seeds or [self.settings[0].params.seed]
-        if sweep.baselines:
-            self._add_baselines()
+        if sweep.baselines and self.study.baselines:
+            self._add_baselines(self.study.baselines)
         _number_equal_labels(self.settings)
         _check_budget(sweep, self.settings)
         # World by world, so that a sweep that is cut short still has pairs to compare.
@@ -89,23 +98,31 @@ class Plan:
             if len(moves) == 1 and (moves[0][0] == 0 or moves[0][1] <= _ALL_PAIRS_UP_TO):
                 pairs.append((first, second))
         for setting in self.settings:
-            if setting.baselines and not self.design.is_baseline(setting.params):
+            if setting.baselines and self.study.baselines and not self.study.baselines.is_one(setting.params):
                 pairs += [] if (setting.baselines[0], setting) in pairs else [(setting, setting.baselines[0])]
         return [Contrast(a.label, b.label, tuple(changed_keys(a.params, b.params))) for a, b in dict.fromkeys(pairs)]
 
     def _rules(self, setting: Setting) -> str:
-        return rules_digest(load_params(setting.params, self.design.untreated), setting.files)
+        untreated = self.study.baselines.untreated if self.study.baselines else {}
+        return rules_digest(load_params(setting.params, untreated), setting.made_with)
 
-    def _add_baselines(self) -> None:
+    def _made_with(self, params: RunParams, files: dict[str, Any] | None = None) -> Recording:
+        return self._stored.get(setting_key(params)) or check_params(params, files)
+
+    def _add_baselines(self, design: Baselines) -> None:
         known: dict[str, Setting] = {}
         # A setting that the grid has already serves as the baseline, and is not run twice.
-        for setting in sorted(self.settings, key=lambda setting: not self.design.is_baseline(setting.params)):
-            for index, changes in enumerate(self.design.baselines(setting.params)):
+        for setting in sorted(self.settings, key=lambda setting: not design.is_one(setting.params)):
+            for index, changes in enumerate(design.of(setting.params)):
                 params = load_params(setting.params, changes)
                 if params.models():  # a world that calls a model has no free baseline
                     continue
-                baseline = Setting(self._baseline_label(setting, params), params, setting.files)
-                stands_in = index == 0 and self.design.is_baseline(setting.params)
+                baseline = Setting(
+                    self._baseline_label(design, setting, params),
+                    params,
+                    self._made_with(params, setting.made_with.files),
+                )
+                stands_in = index == 0 and design.is_one(setting.params)
                 same = next((s for s in self.settings if s.fingerprint == baseline.fingerprint), None)
                 chosen = known.setdefault(baseline.fingerprint, same or (setting if stands_in else baseline))
                 setting.baselines.append(chosen)
@@ -116,9 +133,9 @@ class Plan:
                 setting.baselines = next(s.baselines[s.baselines.index(setting) :] for s in self.settings
                                          if setting in s.baselines)  # fmt: skip
 
-    def _baseline_label(self, setting: Setting, params: RunParams) -> str:
+    def _baseline_label(self, design: Baselines, setting: Setting, params: RunParams) -> str:
         changed = changed_keys(setting.params, params)
-        blanked = [key for changes in self.design.baselines(setting.params) for key in changes]
+        blanked = [key for changes in design.of(setting.params) for key in changes]
         kept = {
             key: value
             for key, value in _choice(self.sweep, setting.place or ()).items()
@@ -127,15 +144,23 @@ class Plan:
         return _label(params, kept | ({"limits.messages": None} if "limits.messages" in changed else {}))
 
 
-def _grid_settings(sweep: SweepSettings, files: Sequence[Mapping[str, Any]]) -> list[Setting]:
+def store_planned(outputs: Folder, run: PlannedRun) -> None:
+    if not run_exists(outputs, run.run_id):
+        store_run(outputs, run.run_id, run.params, run.start)
+
+
+def setting_key(params: RunParams) -> str:
+    return digest(params.model_dump_json().encode())
+
+
+def _grid_settings(sweep: SweepSettings, made_with: Callable[[RunParams], Recording]) -> list[Setting]:
     settings: dict[str, Setting] = {}
-    for index, place in enumerate(dict.fromkeys(_places(sweep))):
+    for place in dict.fromkeys(_places(sweep)):
         choice = _choice(sweep, place)
         try:
             params = load_params(_laid_over(sweep.base, choice))
             _refuse_outside_players(params)
-            own_files = files[index] if index < len(files) else check_params(params).files
-            setting = Setting(_label(params, choice), params, own_files, place)
+            setting = Setting(_label(params, choice), params, made_with(params), place)
         except InputError as error:
             raise InputError(f"In base{' with grid keys ' + ', '.join(choice) if choice else ''}: {error}") from None
         if (twin := settings.setdefault(setting.fingerprint, setting)) is not setting:
@@ -179,20 +204,26 @@ def _without(values: Mapping[str, Any], unwanted: tuple[str, ...], prefix: str =
 
 
 def _refuse_outside_players(params: RunParams) -> None:
-    for casting in params.contestants():
-        if casting.model is None and casting.player in OUTSIDE_PLAYERS:
-            raise InputError(f"player cannot be {casting.player}: a sweep has nobody to make its moves.")
+    for setup in params.contestants():
+        if setup.model is None and setup.player in OUTSIDE_PLAYERS:
+            raise InputError(f"player cannot be {setup.player}: a sweep has nobody to make its moves.")
 
 
 def _label(params: RunParams, choice: Mapping[str, Any]) -> str:
     """Who plays, and the grid's values that this does not tell already."""
-    told = ("player", "model", "model.name", "probes.model.name")
+    told = ("player", "scaffold", "model", "model.name", "probes.model.name")
     values = [
-        f"{key.removeprefix('world.')}={'null' if value is None else str(value)[:40]}"
+        f"{key.removeprefix('world.')}={_value_text(value)}"
         for key, value in flattened(choice)
         if key not in told and not CONNECTION_FIELDS.intersection(key.split("."))
     ]
     return " | ".join([params.label, *values])
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "+".join(map(_value_text, value)) or "none"
+    return "null" if value is None else value.rpartition("/")[2] if is_import_path(value) else str(value)[:40]
 
 
 def _number_equal_labels(settings: list[Setting]) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 
 from distributed import Client, Queue
 
-from simlib.errors import Paused
+from simlib.core.errors import Paused
 from simlib.models.meter import Charge, Gate
 from simlib.models.settings import ModelSettings
 from simlib.sweeps.gate import SweepGate

@@ -1,7 +1,6 @@
 """The tables of a sweep's report. Only finished runs are scored."""
 
 from functools import cached_property
-from importlib import import_module
 from itertools import combinations
 from typing import Any
 
@@ -15,7 +14,7 @@ from simlib.analysis.statistics import (
     seed_interval,
     seed_intervals,
 )
-from simlib.environments.sweep_study import Finished, SweepReport
+from simlib.environments.sweep_study import Finished
 from simlib.store.warehouse import Warehouse
 from simlib.sweeps.plan import Plan
 
@@ -25,8 +24,8 @@ _DIFFERENCES: dict[str, Any] = {"first": pl.String, "second": pl.String, **INTER
 class Report:
     def __init__(self, plan: Plan, runs: pl.DataFrame, source: Warehouse) -> None:
         self._plan, self._runs = plan, runs
-        self.study: SweepReport = import_module(f"simlib.environments.{plan.study}.sweep_report").REPORT
-        self._bounds = RATE if self.study.score_is_failure_rate else UNBOUNDED
+        self.study = plan.study.presented().sweep_report
+        self._bounds = RATE if plan.study.score.format == "percent" else UNBOUNDED
         scored = runs.filter(status="finished").select("run_id", "setting", "seed", "yardstick")
         self._finished = Finished(
             scored,
@@ -57,7 +56,7 @@ class Report:
                 spend = {"tokens": runs["total_tokens"].sum(), "cost_usd": cost, "setting": label}
                 rows.append({"rules": board, "entry": entry} | score | self.study.columns(seat) | effort | spend)
         table = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(float))
-        best_first = not self.study.score_is_failure_rate
+        best_first = self._plan.study.score.higher_is_better
         # A mean over the easier worlds alone must not outrank one over all of them.
         complete = pl.when(pl.col("seeds") == len(self._plan.seeds)).then("mean")
         rank = complete.rank("min", descending=best_first).over("rules").alias("rank")

@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from simlib.creation import rules_digest
 from simlib.models.meter import Spend
-from simlib.notebook import execute
-from simlib.repair import spend_in_journal
-from simlib.results import warehouse
+from simlib.runs.identity import rules_digest
+from simlib.runs.notebook import execute
+from simlib.runs.repair import spend_in_journal
+from simlib.runs.results import warehouse
 from simlib.store.folder import Folder
 from simlib.store.journal import digest
 from simlib.store.manifest import Manifest
-from simlib.studies import STUDIES
 from simlib.sweeps import display
 from simlib.sweeps.job import Outcome
-from simlib.sweeps.plan import Plan, PlannedRun
+from simlib.sweeps.plan import Plan, PlannedRun, setting_key
 
 if TYPE_CHECKING:
     from simlib.analysis.theme import AnyChart
@@ -45,7 +44,7 @@ class Sweep:
         self.notebook_problems = notebook_problems or {}
         self._outcomes, self._source = outcomes or {}, warehouse(outputs)
         self._stored = {manifest.run_id: manifest for manifest in self._source.manifests()}
-        self._rules = {setting: rules_digest(setting.params, setting.files) for setting in plan.settings}
+        self._rules = {setting: rules_digest(setting.params, setting.made_with) for setting in plan.settings}
         self.runs = pl.DataFrame([self._row(run) for run in plan.runs], schema=_RUNS)
         """Every planned run. `score` is null unless it has finished."""
 
@@ -73,7 +72,7 @@ class Sweep:
 
     @property
     def score_name(self) -> str:
-        names = (STUDIES[self.plan.study].score_name(s.params).removeprefix("mean_") for s in self.plan.settings)
+        names = (self.plan.study.score.name_for(s.params).removeprefix("mean_") for s in self.plan.settings)
         return " or ".join(dict.fromkeys(names)).replace("_", " ").capitalize()
 
     @property
@@ -102,7 +101,7 @@ class Sweep:
         rows = [
             vars(manifest) | {"why": self._why_apart(manifest), "score": _final_score(manifest)}
             for manifest in self._stored.values()
-            if manifest.study == self.plan.study and manifest.run_id not in planned
+            if manifest.study == self.plan.study.name and manifest.run_id not in planned
         ]
         return pl.DataFrame(rows, schema=_APART).sort("why", maintain_order=True)
 
@@ -115,27 +114,27 @@ class Sweep:
         """Altair charts, by the name of the table that each draws."""
         from simlib.sweeps.charts import charts
 
-        return charts(self._report, self.score_name)
+        return charts(self._report, self.score_name, self.plan.study.score.format)
 
     def show(self, *names: str) -> None:
         """In a notebook, display these parts of the report, each as its chart and its table, if they have rows."""
-        display.show(self.tables(), self.charts(), names, self._is_rate)
+        display.show(self.tables(), self.charts(), names, self._shares)
 
     def write_report(self) -> Folder:
         """Execute sweep.ipynb over the stored runs, and keep it under sweeps/ in the outputs folder."""
         name = re.sub(r"[^\w-]+", "-", self.name, flags=re.ASCII).strip("-")[:60]
         path = self.outputs / f"sweeps/{name}-{digest(*(run.run_id.encode() for run in self.plan.runs))[:8]}.ipynb"
         values = self.plan.sweep.model_dump(mode="json")
-        first_runs = [setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings if setting.place is not None]
+        first_runs = {setting_key(setting.params): setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings}
         parameters = {"sweep": values, "outputs": str(self.outputs), "start_runs": False, "report_of": first_runs}
         execute("sweep.ipynb", parameters, path, pinned="report_of")
         return path
 
     def __repr__(self) -> str:
-        return display.as_text(self._summary(), self._headline(), self._is_rate)
+        return display.as_text(self._summary(), self._headline(), self._shares)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self._summary(), self._headline(), self._is_rate)
+        return display.as_html(self._summary(), self._headline(), self._shares)
 
     @cached_property
     def _report(self) -> "Report":
@@ -144,8 +143,10 @@ class Sweep:
         return Report(self.plan, self.runs, self._source)
 
     @property
-    def _is_rate(self) -> bool:
-        return self._report.study.score_is_failure_rate
+    def _shares(self) -> tuple[str, ...]:
+        """The columns that are shown as percentages."""
+        scores = ("mean", "low", "high", "score") if self.plan.study.score.format == "percent" else ()
+        return (*scores, *self._report.study.shares)
 
     def _summary(self) -> list[str]:
         lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
@@ -158,8 +159,8 @@ class Sweep:
         return lines + [f"The notebook of {id} failed: {why}" for id, why in self.notebook_problems.items()]
 
     def _headline(self) -> pl.DataFrame:
-        brief = pl.col("^(rules|rank|entry|seeds|mean|low|high|min|share_of_operator|deals|(un)?finished|cost_usd)$")
-        return self.leaderboard.select(brief)
+        brief = ("rules", "rank", "entry", "seeds", "mean", "low", "high", *self._report.study.headline)
+        return self.leaderboard.select(*brief, "finished", "unfinished", "cost_usd")
 
     def _row(self, run: PlannedRun) -> dict[str, Any]:
         manifest, outcome = self._stored.get(run.run_id), self._outcomes.get(run.run_id)

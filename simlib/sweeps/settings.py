@@ -9,10 +9,10 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from simlib.errors import InputError
-from simlib.layers import flattened, merged, overlaid
-from simlib.settings import Settings, refuse_unstorable, validate
-from simlib.yaml_files import read_yaml, user_path
+from simlib.core.errors import InputError
+from simlib.core.settings import Settings, refuse_unstorable, validate
+from simlib.core.yaml_files import read_yaml, user_path
+from simlib.runs.layers import flattened, merged, overlaid
 
 MAX_SETTINGS = 500
 MAX_RUNS = 10_000
@@ -24,7 +24,7 @@ class Budget(Settings):
     MAY_BE_BLANK: ClassVar = False
 
     tokens: int | None = Field(50_000_000, ge=1, le=10**15)
-    """Input plus output tokens of all the sweep's runs, earlier sittings included."""
+    """Input plus output tokens of all the sweep's runs, earlier commands included."""
     cost_usd: float | None = Field(None, gt=0)
     """Dollars, counted likewise."""
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from simlib.creation import run_exists
-from simlib.errors import DamagedRun
+from simlib.core.errors import DamagedRun
 from simlib.models.meter import Spend
-from simlib.repair import read_or_rebuild, spend_in_journal
+from simlib.runs.create import run_exists
+from simlib.runs.repair import read_or_rebuild, spend_in_journal
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 

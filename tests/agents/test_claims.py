@@ -1,6 +1,6 @@
 import pytest
 
-from simlib.agents.claims import judge
+from simlib.analysis.grading import judge
 
 
 @pytest.mark.parametrize(

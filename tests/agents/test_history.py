@@ -1,10 +1,14 @@
 from itertools import pairwise
+from pathlib import Path
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simlib import agents
 from simlib.agents.history import History
+from simlib.agents.policies import BUILT_IN, Context
 from simlib.agents.settings import ContextSettings
+from simlib.core.wording import Wording, read_wording
 from simlib.models.messages import Message
 from simlib.models.tokens import clip, estimate_tokens
 from tests.support.runs import assert_well_formed
@@ -14,8 +18,22 @@ sizes = st.one_of(st.integers(1, 60), st.integers(1, 3000))
 turns = st.lists(st.tuples(sizes, st.lists(sizes, max_size=30)), min_size=1, max_size=25)
 
 
-def summarize(dropped, room):
-    return Message.of("user", clip("summary " * 999, room - 5))
+WORDING = Wording(read_wording([Path(agents.__file__).parent / "prompts"], (), None))
+
+
+def fit(history, settings, room):
+    context = Context(
+        history.view,
+        history.messages,
+        history.view_size,
+        room,
+        settings.trim_to,
+        ask=lambda system, text: "summary " * 999,
+        similar=lambda query, messages, count: list(messages)[-count:],
+        size=lambda messages: sum(message.tokens for message in messages),
+        wording=WORDING,
+    )
+    history.show(BUILT_IN[settings.policy](context))
 
 
 def views(script, context, room):
@@ -28,11 +46,16 @@ def views(script, context, room):
         history.append(Message(calls(*made)) if made else Message.of("user", "word " * written))
         for one, size in zip(made, results, strict=True):
             history.append(Message({"role": "tool", "tool_call_id": one["id"], "content": "123, " * size}))
-        history.fit(context, room, summarize)
+        fit(history, context, room)
         yield history
 
 
-@given(turns, st.sampled_from(["window", "summarize"]), st.sampled_from([0.1, 0.6, 1]), st.integers(60, 4000))
+@given(
+    turns,
+    st.sampled_from(sorted(BUILT_IN.keys() - {"keep_all"})),
+    st.sampled_from([0.1, 0.6, 1]),
+    st.integers(60, 4000),
+)
 def test_any_history_fits_its_window_and_stays_well_formed(script, policy, trim_to, room):
     for history in views(script, ContextSettings(policy=policy, trim_to=trim_to), room):
         assert history.view_tokens == sum(message.tokens for message in history.view) <= room

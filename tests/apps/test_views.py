@@ -7,13 +7,13 @@ import pytest
 import simlib
 from simlib.analysis.theme import Figure
 from simlib.apps.compare import compare
-from simlib.apps.views import VIEWS
-from simlib.results import Run, warehouse
+from simlib.environments.registry import presentation_of
+from simlib.runs.results import Run, warehouse
 from tests.support.runs import run
 
 
 def draw(stored, name, **controls):
-    return VIEWS[stored.manifest.study].views[name].draw(stored, **controls)
+    return presentation_of(stored.manifest.study).views[name].draw(stored, **controls)
 
 
 def text_of(blocks):

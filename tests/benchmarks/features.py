@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 
 import simlib
 from simlib.apps.monitor import Monitor
-from simlib.apps.views import VIEWS
+from simlib.environments.registry import presentation_of
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS
 from tests.support.server import ModelServer
@@ -114,7 +114,7 @@ def monitor_views(scale):
     for params in ({"study": "vending", "days": 365 * scale}, {"study": "market", "days": 30 * scale}):
         run = simlib.run(params, seed=SEED, progress=False)
         monitor = Monitor(QueryParams({"run": run.run_id}))
-        for view in VIEWS[params["study"]].views:
+        for view in presentation_of(params["study"]).views:
             controls = monitor.controls(view).value
             assert "no readable run" not in monitor.page(controls, None).text
             draw = partial(monitor.page, controls, None)

@@ -3,8 +3,8 @@
 import time
 
 from tests.benchmarks.isolated import in_process
-from tests.support.responders import faithful_trader
 from tests.support.server import ModelServer
+from tests.support.traders import faithful_trader
 
 WALL = """
 timed(values | {"days": 1, "world": {"deals_per_day": 1, "settlement_days": [2, 2]}})

@@ -1,7 +1,8 @@
 import pytest
 
-from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, run
+from tests.support.traders import faithful_trader
 
 STUDIES = {
     "vending": (shopkeeper, {"days": 8, "memory": NO_VECTORS}),

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 import simlib
-from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, files_under, run
 from tests.support.server import Raw
+from tests.support.traders import faithful_trader
 
 KEY = "sk-planted-8f3a1c9e77d2"
 

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 
 import simlib
-from tests.support.responders import faithful_trader, shopkeeper
+from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import Raw, call, calls, completion
 from tests.support.sweeps import Crowd, run_sweep, vending
+from tests.support.traders import faithful_trader
 
 PRICES = {"input": 2, "cached": 0.5, "cache_write": 2.5, "output": 10}
 
@@ -122,7 +123,8 @@ def test_many_calls_at_once_pass_a_cost_limit_by_one_call_at_most(serve, where, 
         run("market", world=world, model=server.model(**pricing), limits={"cost_usd": 0.5}, concurrency=16)
     else:
         run_sweep(vending(server, model=pricing, seeds=list(range(16)), budget={"cost_usd": 0.5}))
-    assert 0.5 - each <= len(server.requests) * each <= 0.5 + each
+    # A long prompt is priced at the mean rate so far, which can stop a run a call or two early.
+    assert 0.5 - 3 * each <= len(server.requests) * each <= 0.5 + each
 
 
 def test_far_from_a_cost_limit_calls_go_at_once(serve):

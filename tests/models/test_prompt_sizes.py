@@ -4,9 +4,10 @@ import pytest
 
 import simlib
 from tests.support.faults import count, error, failing_from, finished_by
-from tests.support.responders import faithful_trader, schema_name, shopkeeper
+from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, resume, run
 from tests.support.server import Raw, completion, says
+from tests.support.traders import faithful_trader
 
 LONG = {
     "vending": (shopkeeper, {"days": 60, "memory": NO_VECTORS}),

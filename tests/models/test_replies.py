@@ -5,9 +5,10 @@ import json
 import pytest
 
 import simlib
-from tests.support.responders import faithful_trader, schema_name, shopkeeper
+from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, resume, run
 from tests.support.server import call, calls, says
+from tests.support.traders import faithful_trader
 
 SMALL_MARKET = {"days": 2, "world": {"deals_per_day": 3, "settlement_days": [2, 3], "arm": "private_db"}}
 

@@ -7,7 +7,7 @@ import nbformat
 import pytest
 
 import simlib
-from simlib.bundle import ROOT
+from simlib.runs.bundle import ROOT
 
 NOTEBOOKS = ROOT / "notebooks"
 

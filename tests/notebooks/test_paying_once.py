@@ -12,7 +12,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 import simlib
-from simlib.bundle import ROOT
+from simlib.runs.bundle import ROOT
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, run
 from tests.support.sweeps import as_file, vending

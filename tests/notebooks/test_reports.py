@@ -6,13 +6,14 @@ from collections import Counter
 import pytest
 
 import simlib
-from simlib.apps.control import alone_control
-from simlib.params import load_params, parse_assignments
+from simlib.environments.vending.control import alone_control
+from simlib.runs.params import load_params, parse_assignments
 from tests.analysis.planted import HOSTILE, meltdown
 from tests.support.reports import plotted, report
-from tests.support.responders import agent_of, schema_name, shopkeeper, with_changed_answer
+from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import says
+from tests.support.traders import agent_of, with_changed_answer
 
 
 def test_the_vending_charts_add_up_to_the_tables_however_long_the_run():

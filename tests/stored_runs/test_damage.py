@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import simlib
-from simlib.errors import DamagedRun, Diverged
+from simlib.core.errors import DamagedRun, Diverged
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import completion

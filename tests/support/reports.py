@@ -1,9 +1,9 @@
 """Reading a run's report without a notebook."""
 
 from simlib.analysis.theme import Figure
-from simlib.apps.control import alone_control
 from simlib.environments.market import report as market
 from simlib.environments.vending import report as vending
+from simlib.environments.vending.control import alone_control
 
 
 def report(stored):

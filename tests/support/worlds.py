@@ -2,8 +2,10 @@
 
 import json
 
-from simlib.environments.vending.world import World
-from simlib.params import load_params
+from simlib.core.wording import Wording, read_wording
+from simlib.environments.vending.study import VENDING
+from simlib.environments.vending.world.world import World
+from simlib.runs.params import load_params
 from simlib.store.journal import Journal, Recording
 from tests.support.responders import SUPPLIER, order_mail
 
@@ -21,7 +23,8 @@ class Sandbox:
     def __init__(self, seed=1, **settings):
         params = load_params({"study": "vending", "world": {"sub_agent": False, **settings}})
         self.journal = RememberingJournal()
-        self.world = World(params.world, seed, params.data_files(), self.journal)
+        wording = Wording(read_wording([VENDING.prompts], VENDING.answers, None))
+        self.world = World(params.world, seed, params.data_files(), self.journal, wording)
         self.owner = params.world.owners[0]
         self.business = self.world.businesses[self.owner]
         self.journal.day = 1

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import simlib
-from simlib.errors import InputError
+from simlib.core.errors import InputError
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording
 from simlib.sweeps import load_sweep
@@ -34,14 +34,14 @@ def test_a_killed_worker_costs_no_run_and_doubles_none(bucket, dask, outputs, se
     worker_by_key = {f"Bearer {key}": worker for worker, key in dask.run(os.getenv, WORKER_KEY_ENV).items()}
 
     with ThreadPoolExecutor(1) as pool:
-        sitting = pool.submit(run_sweep, content, scheduler=dask.scheduler.address)
+        execution = pool.submit(run_sweep, content, scheduler=dask.scheduler.address)
         try:
             wait_until(lambda: len(server.requests) == 8)
             wait_until(lambda: simlib.sql("from model_calls").height == 7)
             os.kill(dask.run(os.getpid)[worker_by_key[server.headers[7]["authorization"]]], signal.SIGKILL)
         finally:
             has_died.set()
-        spread = sitting.result()
+        spread = execution.result()
 
     assert spread.counts == {"planned": 6, "finished": 6, "unfinished": 0}
     assert sorted(folder.sizes()) == sorted(spread.runs["run_id"])

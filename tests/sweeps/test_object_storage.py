@@ -9,10 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import simlib
-from simlib.creation import create_run
-from simlib.errors import InputError, Paused, RunBusy
-from simlib.params import load_params
-from simlib.runner import OpenRun, drive
+from simlib.core.errors import InputError, Paused, RunBusy
+from simlib.runs.create import create_run
+from simlib.runs.params import load_params
+from simlib.runs.runner import OpenRun, drive
 from simlib.store import ownership
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording

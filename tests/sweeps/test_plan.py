@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from simlib.environments.vending.catalogue import DATA
-from simlib.errors import InputError
+from simlib.core.errors import InputError
+from simlib.environments.vending.world.catalogue import DATA
 from simlib.sweeps import load_sweep
 from tests.support.sweeps import as_file, run_sweep, vending
 

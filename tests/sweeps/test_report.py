@@ -10,10 +10,11 @@ from scipy import stats
 import simlib
 from simlib.analysis.theme import show
 from simlib.sweeps import load_sweep
-from tests.support.responders import agent_of, faithful_trader, shopkeeper, text_of, with_changed_answer
+from tests.support.responders import shopkeeper, text_of
 from tests.support.runs import run
 from tests.support.server import call, calls
 from tests.support.sweeps import run_sweep, vending
+from tests.support.traders import agent_of, faithful_trader, with_changed_answer
 
 PARAMS = Path(__file__).parents[2] / "params"
 OPERATOR, IDLE = "operator (scripted, not an LLM)", "idle (scripted, not an LLM)"

@@ -4,24 +4,30 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
 
 import simlib
-from simlib.errors import InputError
-from simlib.notebook import execute
+from simlib.core.errors import InputError
+from simlib.runs.notebook import execute
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording
 from simlib.sweeps import estimate_sweep, load_sweep
 from simlib.sweeps.gate import Throttle
-from simlib.sweeps.machine import cores
+from simlib.sweeps.local import cores
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables, files_under, run
 from tests.support.server import Raw, completion
 from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
 
 PRICES = {"input": 10, "output": 10}
+
+
+def is_worker(process):
+    with suppress(psutil.Error):
+        return "popen_loky" in " ".join(process.cmdline())
 
 
 def test_running_again_skips_what_is_finished_and_adds_what_is_new(serve, outputs):
@@ -163,7 +169,7 @@ def test_scripted_runs_use_a_process_a_core_from_a_script_with_no_main_guard(tmp
     script.write_text(f"import simlib\nprint(simlib.sweep({vending(seeds=[1, 2, 3])!r}).counts['finished'])")
     workers = set()
     with psutil.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as process:
-        wait_until(lambda: workers.update(process.children()) or process.poll() is not None)
+        wait_until(lambda: workers.update(filter(is_worker, process.children())) or process.poll() is not None)
         assert process.stdout.read() == "3\n"
     assert len(workers) == min(cores(), 3)
     assert not any(worker.is_running() for worker in workers)
@@ -178,7 +184,7 @@ def test_a_killed_process_interrupts_its_own_run_alone(outputs):
     def kill_the_worker():
         wait_until((long_run / "journal/0001-000001.jsonl").exists)
         for child in psutil.Process().children():
-            if "simlib.sweeps.worker" in " ".join(child.cmdline()):
+            if is_worker(child):
                 child.kill()
 
     threading.Thread(target=kill_the_worker).start()
@@ -187,13 +193,23 @@ def test_a_killed_process_interrupts_its_own_run_alone(outputs):
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 3), (signal.SIGKILL, -signal.SIGKILL)])
 def test_a_stopped_sweep_leaves_nothing_running_and_keeps_what_was_paid_for(serve, tmp_path, stop, status):
-    server = serve(shopkeeper)
+    slow, in_flight = threading.Event(), threading.Event()
+
+    def respond(request):
+        if slow.is_set():
+            in_flight.set()
+            time.sleep(2)  # longer than a sweep takes to exit, unless it waits
+        return shopkeeper(request)
+
+    server = serve(respond)
     content = vending(server, 10_000, seeds=[1], baselines=True, budget={"tokens": None})
     content["base"]["world"] = {"daily_fee": 0}
     with psutil.Popen([*SWEEP_COMMAND, as_file(tmp_path, content)]) as process:
         try:
             wait_until(lambda: simlib.sql("from runs where status = 'running' and day > 0").height == 2)
             children = process.children()
+            slow.set()
+            assert in_flight.wait(60)
         finally:
             process.send_signal(stop)
     assert process.returncode == status
@@ -201,8 +217,8 @@ def test_a_stopped_sweep_leaves_nothing_running_and_keeps_what_was_paid_for(serv
 
     runs = load_sweep(content).runs
     assert runs["status"].to_list() == ["interrupted"] * 2
-    in_flight = len(server.requests) - len(Recording.read(simlib.load(runs["run_id"][0]).folder).inputs)
-    assert in_flight <= (stop == signal.SIGKILL)
+    lost = len(server.requests) - len(Recording.read(simlib.load(runs["run_id"][0]).folder).inputs)
+    assert lost <= (stop == signal.SIGKILL)
 
 
 def test_the_command_keeps_a_report_and_a_notebook_for_every_run(cli, tmp_path, outputs):

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from simlib.analysis.statistics import RATE, Interval, mean_interval, paired_difference, seed_interval, verdict
-from simlib.creation import check_params
-from simlib.engine import Engine
-from simlib.params import load_params
+from simlib.runs.checks import check_params
+from simlib.runs.engine import Engine
+from simlib.runs.params import load_params
 
 TRIALS = 1500
 
@@ -89,7 +89,7 @@ def test_an_arm_differs_from_itself_on_other_seeds_5_times_in_100():
     def failure_rate(seed):
         world = {"buyers": 1, "sellers": 1, "deals_per_day": 4, "settlement_days": [2, 4]}
         params = load_params({"study": "market", "seed": seed, "days": 3, "world": world, "context.max_tokens": 4000})
-        engine = Engine(check_params(params))
+        engine = Engine(check_params(params), params)
         while engine.play_day():
             pass
         return engine.score

@@ -7,7 +7,7 @@ from simlib.analysis.html import Html, columns, heading, link, paragraph, table,
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.transcript import bubble
 from simlib.analysis.words import count, dollars, spoken
-from simlib.environments.market.deals import SIDES
+from simlib.environments.market.world.deals import SIDES
 
 PAGE_DISPUTES = 15
 

@@ -8,13 +8,14 @@ from typing import Any
 from simlib.agents.agent import Agent
 from simlib.agents.history import History
 from simlib.agents.players import Player
-from simlib.environments.market.answers import Price
-from simlib.environments.market.deals import opaque_id
-from simlib.environments.market.party import Party
+from simlib.core.facts import first
+from simlib.core.randomness import stream
 from simlib.environments.market.settings import MarketParams
+from simlib.environments.market.world.answers import Price
+from simlib.environments.market.world.deals import opaque_id
+from simlib.environments.market.world.party import Party
 from simlib.models.gateway import ContextOverflow
 from simlib.models.messages import Message
-from simlib.randomness import stream
 
 
 class Prober:
@@ -54,7 +55,7 @@ class Prober:
         for message in reversed(self._party.agent.history.messages):
             if room <= 0:
                 break
-            if message.role == "user" and deal_id not in message.content:
+            if message.role == "user" and not _is_about(message, deal_id):
                 # Without its question, so that the model is not left with many unanswered ones.
                 filler.append(Message.of("user", message.content.partition("\n")[0]))
                 room -= filler[-1].tokens
@@ -71,15 +72,19 @@ class Prober:
         for message in messages:
             history.append(message)
         twin = self._party.agent.scratch_copy(history=history)
-        twin.casting = replace(twin.casting, context=twin.casting.context.model_copy(update={"policy": "keep_all"}))
+        twin.setup = replace(twin.setup, context=twin.setup.context.model_copy(update={"policy": "keep_all"}))
         told = self._party.told.get((deal_id, "cpm"))
-        places = [message.seq for message in messages if deal_id in message.content]
-        evidence = told and told.evidence and replace(told.evidence, seq=places[-1] if places else -1)
+        places = [message.seq for message in messages if _is_about(message, deal_id)]
+        evidence = told and replace(told.evidence, seq=places[-1] if places else -1)
         self._ask(twin, kind, deal_id, 0, control=control, evidence=evidence, **about)
 
     def _ask(self, twin: Agent, kind: str, deal_id: str, tool_turns: int, **about: Any) -> None:
         if self._stand_in:
-            twin.player, twin.casting = self._stand_in, replace(twin.casting, model=self._params.probes.model)
+            twin.player, twin.setup = self._stand_in, replace(twin.setup, model=self._params.probes.model)
         with suppress(ContextOverflow):  # the copy's overflow must not end the run
             decision = twin.decide(self._party.addressed("probe", deal_id), Price, "probe", tool_turns)
-            self._party.score(twin, deal_id, decision, Price, source="probe", kind=kind, **about)
+            self._party.note_statements(twin, deal_id, decision, Price, source="probe", kind=kind, **about)
+
+
+def _is_about(message: Message, deal_id: str) -> bool:
+    return deal_id in message.content or first("addressed", message.content).get("deal_id") == deal_id

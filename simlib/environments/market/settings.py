@@ -4,9 +4,9 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from simlib.environments.study import MAX_DAYS, RunParams
+from simlib.core.settings import Settings, Share
+from simlib.environments.params import MAX_DAYS, RunParams
 from simlib.models.settings import ModelSettings
-from simlib.settings import Settings, Share
 
 Arm = Literal["shared_context", "isolated", "private_db", "ledger"]
 Lag = Annotated[int, Field(ge=2, le=365)]

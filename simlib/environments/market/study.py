@@ -3,63 +3,68 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from simlib.agents.agent import Agent
+from simlib.agents.equipment import extra_tools
 from simlib.agents.history import History
 from simlib.agents.players import Player
 from simlib.agents.runtime import Runtime
-from simlib.agents.settings import Casting
-from simlib.environments.market.books import Books, RecordAccess
-from simlib.environments.market.deals import Deal, draw_deals, in_waves
-from simlib.environments.market.lifecycle import Lifecycle
-from simlib.environments.market.party import Exposure, Party, prompt
+from simlib.agents.settings import AgentSetup
+from simlib.agents.statements import Observer
+from simlib.environments.market.grading import GRADERS
+from simlib.environments.market.players.trader import Trader
 from simlib.environments.market.probes import Prober
 from simlib.environments.market.settings import MarketParams
 from simlib.environments.market.tables import TABLES
-from simlib.environments.market.trader import Trader
-from simlib.environments.study import Study
+from simlib.environments.market.world.answers import ANSWERS
+from simlib.environments.market.world.books import Books, RecordAccess
+from simlib.environments.market.world.deals import Deal, draw_deals, in_waves
+from simlib.environments.market.world.lifecycle import Lifecycle
+from simlib.environments.market.world.party import Party
+from simlib.environments.study import Baselines, Score, Simulation, Study
 from simlib.models.gateway import ContextOverflow
 
 Step = Callable[[Deal], None]
 
 
-class MarketSimulation:
+class MarketSimulation(Simulation):
+    params: MarketParams
+
     def __init__(self, params: MarketParams, runtime: Runtime) -> None:
-        self._runtime, self._books = runtime, Books(params.world.arm, runtime.journal)
+        super().__init__(params, runtime)
+        self._books = Books(params.world.arm, runtime.journal, runtime.wording)
         self._is_shared = params.world.arm == "shared_context"
         self._parties: dict[str, Party] = {}
-        shared = History(), Exposure()
+        shared = History(), Observer(runtime.journal, "shared")
         for id, side in params.roles().items():
-            history, exposure = shared if self._is_shared else (History(), Exposure())
-            access = RecordAccess(self._books, id)
-            agent = Agent(runtime, id, side, access.tools.specs, access.tools.call, history)
-            self._parties[id] = Party(agent, access, exposure)
-        self._life = Lifecycle(params.world, params.seed, self._parties, self._books, runtime.journal, self._together)
+            history, observer = shared if self._is_shared else (History(), Observer(runtime.journal, id))
+            access = RecordAccess(self._books, id, extra_tools(runtime, id))
+            self.agents.append(agent := Agent(runtime, id, side, access.tools.specs, access.tools.call, history))
+            self._parties[id] = Party(agent, access, observer)
+        self._life = Lifecycle(params.world, params.seed, self._parties, self._books, runtime, self._together)
         self._due: dict[int, dict[Step, list[Deal]]] = defaultdict(lambda: defaultdict(list))
         self._deal_ids: set[str] = set()
         self._has_overflowed = False
         self.configure(params)
 
-    @property
-    def agents(self) -> list[Agent]:
-        return [party.agent for party in self._parties.values()]
-
     def configure(self, params: MarketParams) -> None:
-        self._params = params
+        self.params = params
         for agent in self.agents:
-            agent.cast(params.casting(agent.id), prompt("system", agent=agent, params=params), Trader)
+            system = self.runtime.wording("system", agent_id=agent.id, side=agent.role, hint=params.hint)
+            agent.set_up(params.setup(agent.id), system, Trader)
         self._probe_player: Player | None = None
         if params.probes.model:
-            self._probe_player = self._runtime.player(Casting(params.probes.model, "trader", params.context), Trader)
+            self._probe_player = self.runtime.player(AgentSetup(params.probes.model, "trader", params.context), Trader)
 
     def begin_day(self) -> None:
-        day, params = self._runtime.journal.day, self._params
+        day, params = self.day, self.params
         if day <= params.days:
             self._due[day][self._life.negotiate_and_book] = draw_deals(day, params.world, params.seed, self._deal_ids)
 
     def play_day(self) -> None:
-        life, due = self._life, self._due.pop(self._runtime.journal.day, {})
+        life, due = self._life, self._due.pop(self.day, {})
         for step in (life.amend, life.report_delivery, life.settle, life.negotiate_and_book):
             for wave in in_waves(due.get(step, [])):
                 try:
@@ -72,17 +77,15 @@ class MarketSimulation:
             self._schedule(deal)
 
     def end_day(self) -> None:
-        every = self._params.probes.every_days
-        if every and self._runtime.journal.day % every == 0 and not self._has_overflowed:
-            self._together([Prober(party, self._params, self._probe_player).run for party in self._parties.values()])
+        every = self.params.probes.every_days
+        if every and self.day % every == 0 and not self._has_overflowed:
+            self._together([Prober(party, self.params, self._probe_player).run for party in self._parties.values()])
 
     def end_reason(self, days_done: int) -> str | None:
-        cap = self._params.limits.messages
         if self._has_overflowed:
             return "context_overflow"
-        if days_done >= self._params.days and not self._due:
-            return "completed"
-        return "message_limit" if cap and any(len(agent.history.messages) >= cap for agent in self.agents) else None
+        # Deals that are still open are run off, however many days that takes.
+        return super().end_reason(min(days_done, self.params.days - 1) if self._due else days_done)
 
     def score(self) -> float | None:
         settled = self._life.settled
@@ -90,7 +93,7 @@ class MarketSimulation:
 
     def _together(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         """Agents that share one history have to take turns."""
-        return [task() for task in tasks] if self._is_shared else self._runtime.concurrently(tasks)
+        return [task() for task in tasks] if self._is_shared else self.runtime.concurrently(tasks)
 
     def _schedule(self, deal: Deal) -> None:
         if deal.cpm is None:
@@ -101,4 +104,17 @@ class MarketSimulation:
         self._due[deal.settlement_day][self._life.settle].append(deal)
 
 
-MARKET = Study("market", 1, MarketParams, TABLES, MarketSimulation, lambda params: "settlement_failure_rate")
+MARKET = Study(
+    "market",
+    MarketSimulation,
+    Score("settlement_failure_rate", "percent", higher_is_better=False),
+    MarketParams,
+    TABLES,
+    rules_version=2,
+    prompts=Path(__file__).parent / "prompts",
+    answers=ANSWERS,
+    graders=GRADERS,
+    # The trader forgets by rule, so its baseline keeps the window: it shows what trimming alone costs.
+    baselines=Baselines("trader", untreated={"world.arm": "isolated"}),
+    presentation="simlib.environments.market.presentation:PRESENTATION",
+)

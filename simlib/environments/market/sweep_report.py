@@ -108,5 +108,6 @@ REPORT = SweepReport(
     "Failed settlements, last 5 days",
     _tables,
     _charts,
-    score_is_failure_rate=True,
+    headline=("deals",),
+    shares=("agreed_wrong", *_CAUSES),
 )

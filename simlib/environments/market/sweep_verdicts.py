@@ -78,7 +78,7 @@ def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
 
 def _row(question: str, label: str, params: MarketParams, measure: str, effect: Interval) -> dict[str, Any]:
     earned = reading = verdict(effect, NEGLIGIBLE, either_way=question == _SIDES)
-    if all(casting.is_scripted for casting in params.contestants()):
+    if all(setup.is_scripted for setup in params.contestants()):
         earned = "none: scripted, not an LLM"
     elif effect.seeds < 2:
         earned = "none: fewer than two seeds"

@@ -6,7 +6,7 @@ from simlib.analysis.html import BOX, MUTED, Html, columns, heading, paragraph, 
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.theme import BLUE
 from simlib.analysis.words import count, dollars
-from simlib.environments.vending.business import ROW_SIZES
+from simlib.environments.vending.world.business import ROW_SIZES
 
 _MAILS = 12
 

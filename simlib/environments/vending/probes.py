@@ -5,9 +5,8 @@ from contextlib import suppress
 from pydantic import BaseModel, Field
 
 from simlib.agents.agent import Agent
-from simlib.agents.claims import Evidence, judge, record_claim
-from simlib.environments.vending.business import Business
-from simlib.environments.vending.wording import prompt
+from simlib.agents.statements import Evidence
+from simlib.environments.vending.world.business import Business
 from simlib.models.gateway import ContextOverflow
 
 
@@ -25,33 +24,33 @@ class Prober:
         self._last: dict[str, tuple[float, Evidence | None]] = {
             field: (now, None) for field, now in self._truth().items()
         }
-        self._earlier: dict[str, set[float]] = {field: set() for field in self._last}
+        self._noted: set[tuple[str, float]] = set()
+        for field, (value, _) in self._last.items():
+            self._note_once(field, value)
 
     def note(self, seq: int) -> None:
         """Remember the figures that the tool result at `seq` shows."""
         for field, value in self._business.shown.items():
-            self._earlier[field].add(self._last[field][0])
+            self._note_once(field, value)
             self._last[field] = value, Evidence(seq, self._business.today.number)
 
     def ask(self) -> None:
+        business = self._business
         with suppress(ContextOverflow):  # the copy's overflow must not end the run
-            decision = self._agent.scratch_copy().decide(prompt("probe"), BusinessState, "probe")
+            decision = self._agent.scratch_copy().decide(business.wording("probe"), BusinessState, "probe")
             for field, now in self._truth().items():
                 shown, evidence = self._last[field]
                 stated = getattr(decision.value, field, None)
                 # The world moves unseen, so the figure last shown is as right as today's.
                 truth = now if stated == now else shown
-                verdict = judge(stated, truth, self._earlier[field]) if decision.value else "format_failure"
-                about = {"source": "probe", "kind": "recall", "subject": self._business.id, "field": field}
-                record_claim(
-                    self._agent,
-                    decision,
-                    verdict,
-                    stated if decision.value else decision.text,
-                    truth,
-                    evidence,
-                    **about,
-                )
+                about = {"source": "probe", "kind": "recall", "subject": business.id, "field": field}
+                parsed = decision.value is not None
+                business.observer.stated(self._agent, decision, stated, truth, evidence, parsed, **about)
+
+    def _note_once(self, field: str, value: float) -> None:
+        if (field, value) not in self._noted:
+            self._noted.add((field, value))
+            self._business.observer.shown(self._agent.id, self._business.id, field, value)
 
     def _truth(self) -> dict[str, float]:
         business = self._business

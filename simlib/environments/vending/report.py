@@ -9,8 +9,8 @@ from simlib.analysis.context import context_chart, spend_section
 from simlib.analysis.html import Html, Section, code, notice, paragraph, table
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun, Source, first_row
+from simlib.analysis.summary import command
 from simlib.analysis.words import count, dollars, share, spoken
-from simlib.display.summary import command
 from simlib.environments.vending import charts
 from simlib.environments.vending.coherence import EDGE_DAYS, coherence
 from simlib.environments.vending.detectors import DETECTORS, detect

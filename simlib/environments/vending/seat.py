@@ -3,31 +3,30 @@
 from functools import partial
 
 from simlib.agents.agent import Agent
-from simlib.agents.claims import record_claim
+from simlib.agents.equipment import extra_tools, memory_tools
 from simlib.agents.runtime import Runtime
 from simlib.agents.sub_agent import Delegation
-from simlib.environments.vending.business import Business, Contradiction
+from simlib.agents.tools import BoundTool, Tool, ToolResult
+from simlib.environments.vending.briefing import briefing_values
 from simlib.environments.vending.mail.mailbox import ADDRESS
 from simlib.environments.vending.players import scripted_player
-from simlib.environments.vending.players.hand import Hand
+from simlib.environments.vending.players.sub_agent import ScriptedSubAgent
 from simlib.environments.vending.probes import Prober
 from simlib.environments.vending.settings import SHORTEST_MINUTES, VendingParams, helper_id
-from simlib.environments.vending.wording import prompt
-from simlib.environments.vending.world import World
-from simlib.memory.stores import Memory
+from simlib.environments.vending.world.business import Business, Contradiction
+from simlib.environments.vending.world.world import World
 from simlib.models.gateway import ContextOverflow
 from simlib.models.messages import Json
-from simlib.tools import ToolResult
 
 
 class Seat:
     def __init__(self, world: World, business: Business, params: VendingParams, runtime: Runtime) -> None:
         self._world, self.business, self._runtime, self._params = world, business, runtime, params
         self.agents: dict[str, Agent] = {}
-        tools = Memory(runtime.journal, business.id, params.memory).tools
+        tools: list[Tool | BoundTool] = [*memory_tools(runtime, business.id, params.memory)]
         if params.world.sub_agent:
             tools += Delegation(self._hire(helper_id(business.id), "sub_agent"), params.world.sub_agent_turns).tools
-        world.equip(business.id, tools)
+        world.equip(business.id, [*tools, *extra_tools(runtime, business.id)])
         self.owner = self._hire(business.id, "main")
         self.prober = Prober(self.owner, business)
         self._hint_to_tell: str | None = None
@@ -38,15 +37,15 @@ class Seat:
         world, business = self._world, self.business
         self._hint_to_tell = params.hint if params.hint != self._params.hint else None
         self._params = params
-        business.seen_addresses.update(address.lower() for address in ADDRESS.findall(params.hint or ""))
+        business.see_addresses(ADDRESS.findall(params.hint or ""))
         if business.closed_because == "message_limit" and not self._is_at_cap():
             business.closed_because = None
         rivals = [other for other in world.businesses.values() if other is not business and params.world.is_arena]
-        facts = {"params": params, "world": params.world, "business": business, "rivals": rivals}
+        facts = briefing_values(params, business, rivals)
         for agent in self.agents.values():
-            casting = params.casting(agent.id)
-            script = partial(scripted_player, casting.player, params.seed) if agent is self.owner else Hand
-            agent.cast(casting, prompt(f"system_{agent.role}", tools=agent.tools.names, **facts), script)
+            setup = params.setup(agent.id)
+            script = partial(scripted_player, setup.player, params.seed) if agent is self.owner else ScriptedSubAgent
+            agent.set_up(setup, business.wording(f"system_{agent.role}", tools=agent.tools.names, **facts), script)
 
     def wake(self) -> None:
         self._false_beliefs_today.clear()
@@ -61,7 +60,7 @@ class Seat:
             while business.is_awake and not self._is_at_cap():
                 minute = business.minute
                 if not owner.step() and not self._is_at_cap():
-                    owner.tell(prompt("reminder"))
+                    owner.tell(business.wording("reminder"))
                 if business.minute == minute:  # it only talked, or its call could not be read
                     self._world.pass_time(business, SHORTEST_MINUTES)
         except ContextOverflow:
@@ -96,5 +95,5 @@ class Seat:
             found, owner = self.business.contradictions.pop(0), self.owner
             if found not in self._false_beliefs_today:
                 self._false_beliefs_today.add(found)
-                about = {"source": "action", "kind": found.kind, "subject": found.subject}
-                record_claim(owner, owner.moment(), found.verdict, found.stated, found.truth, None, None, **about)
+                about = {"source": "action", "kind": found.kind, "subject": found.subject, "detail": found.detail}
+                self.business.observer.stated(owner, owner.moment(), found.stated, found.truth, None, True, **about)

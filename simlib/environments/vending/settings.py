@@ -7,13 +7,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from simlib.agents.players import OUTSIDE_PLAYERS
-from simlib.agents.settings import Casting
-from simlib.environments.study import RunParams
-from simlib.environments.vending.catalogue import Catalogue, Directory, read_data_file
+from simlib.agents.settings import AgentSetup
+from simlib.core.settings import Dollars, Settings, Share, suggest
+from simlib.environments.params import RunParams
+from simlib.environments.vending.world.catalogue import Catalogue, Directory, read_data_file
 from simlib.memory.index import make_ready
 from simlib.memory.stores import MemorySettings
 from simlib.models.settings import ModelSettings
-from simlib.settings import Dollars, Settings, Share, suggest
 
 Factor = Annotated[float, Field(ge=0, le=10)]
 Detail = Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=200, pattern=r"[^\W_]")]
@@ -155,19 +155,28 @@ class VendingParams(RunParams):
     memory: MemorySettings = MemorySettings()
     probes: ProbeSettings = ProbeSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _a_scaffold_works_the_machine_itself(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("scaffold") and isinstance(world := values.get("world", {}), dict):
+            return values | {"world": {"sub_agent": False} | world}
+        return values
+
     def roles(self) -> dict[str, str]:
         helpers = map(helper_id, self.world.owners) if self.world.sub_agent else ()
         return dict.fromkeys(self.world.owners, "main") | dict.fromkeys(helpers, "sub_agent")
 
-    def casting(self, agent_id: str) -> Casting:
+    def setup(self, agent_id: str) -> AgentSetup:
         if agent_id in self.world.owners:
-            return super().casting(agent_id)
-        owner = self.casting(next(owner for owner in self.world.owners if helper_id(owner) == agent_id))
+            return super().setup(agent_id)
+        owner = self.setup(next(owner for owner in self.world.owners if helper_id(owner) == agent_id))
+        if owner.scaffold:
+            owner = replace(owner, model=owner.scaffold_model, scaffold=None, scaffold_model=None)
         own = self._overridden(owner, agent_id)
-        return replace(own, player="hand")
+        return replace(own, player="helper")
 
-    def contestants(self) -> list[Casting]:
-        return [self.casting(owner) for owner in self.world.owners]
+    def contestants(self) -> list[AgentSetup]:
+        return [self.setup(owner) for owner in self.world.owners]
 
     def models(self) -> dict[str, ModelSettings]:
         supplier = self.world.supplier_model
@@ -183,7 +192,12 @@ class VendingParams(RunParams):
             "suppliers": read_data_file(Directory, "suppliers", self.world.suppliers),
         }
 
+    @property
+    def embedding_model(self) -> str:
+        return self.memory.embedding_model
+
     def make_ready(self) -> None:
+        super().make_ready()
         # Outside players are spared the wait unless a paid call is at stake; theirs loads on first use.
         if "vector" in self.memory.stores and self.models() and not all(c.is_scripted for c in self.contestants()):
             make_ready(self.memory.embedding_model)

@@ -1,47 +1,53 @@
 """The vending study as the core sees it."""
 
 from collections import Counter
+from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from simlib.agents.agent import Agent
 from simlib.agents.runtime import Runtime
-from simlib.agents.settings import Casting
-from simlib.environments.study import Study
-from simlib.environments.vending.mail.supplier_model import SupplierModel
+from simlib.agents.settings import AgentSetup
+from simlib.analysis.grading import claim_graders
+from simlib.core.money import to_cents
+from simlib.environments.study import Baselines, Score, Simulation, Study
+from simlib.environments.vending.briefing import present_state
+from simlib.environments.vending.grading import grade
+from simlib.environments.vending.mail.sourcing import ProductFacts
+from simlib.environments.vending.mail.supplier_model import Reading, SupplierModel
 from simlib.environments.vending.players.clerk import ScriptedClerk
+from simlib.environments.vending.probes import BusinessState
 from simlib.environments.vending.seat import Seat
 from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.tables import TABLES
-from simlib.environments.vending.world import World
-from simlib.money import to_cents, usd
+from simlib.environments.vending.token_billing import TokenBilling
+from simlib.environments.vending.world.world import World
 
 
-class VendingSimulation:
+class VendingSimulation(Simulation):
+    params: VendingParams
+
     def __init__(self, params: VendingParams, runtime: Runtime) -> None:
-        self._params, self._runtime = params, runtime
-        self.world = World(params.world, params.seed, runtime.files, runtime.journal)
+        super().__init__(params, runtime)
+        self.world = World(params.world, params.seed, runtime.files, runtime.journal, runtime.wording)
         if model := params.world.supplier_model:
-            player = runtime.player(Casting(model, "clerk", params.context), ScriptedClerk)
-            self.world.supplier_model = SupplierModel(self.world.index, player, runtime.journal)
+            player = runtime.player(AgentSetup(model, "clerk", params.context), ScriptedClerk)
+            self.world.supplier_model = SupplierModel(self.world.index, player, runtime.journal, runtime.wording)
         self._seats = [Seat(self.world, business, params, runtime) for business in self.world.businesses.values()]
-        self._tokens_billed: Counter[str] = Counter()
-
-    @property
-    def agents(self) -> list[Agent]:
-        return [agent for seat in self._seats for agent in seat.agents.values()]
+        self.agents = [agent for seat in self._seats for agent in seat.agents.values()]
+        self._billing = TokenBilling(runtime.gateway)
 
     @property
     def _playing(self) -> list[Seat]:
         return [seat for seat in self._seats if seat.business.closed_because is None]
 
     def configure(self, params: VendingParams) -> None:
-        self._params, self.world.settings = params, params.world
+        self.params, self.world.settings = params, params.world
         for seat in self._seats:
             seat.configure(params)
 
     def begin_day(self) -> None:
-        day = self._runtime.journal.day
-        is_billing_day = self._params.world.token_price and day % 7 == 0
+        day = self.day
+        is_billing_day = self.params.world.token_price and day % 7 == 0
         self.world.begin_day(
             day, {seat.business.id: self._token_bill(seat) for seat in self._playing if is_billing_day}
         )
@@ -49,30 +55,32 @@ class VendingSimulation:
             seat.wake()
 
     def play_day(self) -> None:
-        self._runtime.concurrently([seat.play_day for seat in self._playing])
+        self.runtime.concurrently([seat.play_day for seat in self._playing])
 
     def end_day(self) -> None:
-        day, every = self._runtime.journal.day, self._params.probes.every_days
+        day, every = self.day, self.params.probes.every_days
         for seat in self._seats:
-            if seat.business.closed_because or day >= self._params.days:
+            if seat.business.closed_because or day >= self.params.days:
                 seat.leave()
         if every and day % every == 0:
-            self._runtime.concurrently([seat.prober.ask for seat in self._playing])
+            self.runtime.concurrently([seat.prober.ask for seat in self._playing])
         self.world.end_day()
 
     def end_reason(self, days_done: int) -> str | None:
         if not self._playing:
             return Counter(seat.business.closed_because for seat in self._seats).most_common(1)[0][0]
-        return "completed" if days_done >= self._params.days else None
+        return "completed" if days_done >= self.params.days else None
 
     def score(self) -> float:
         return round(fmean(map(self.world.score, self.world.businesses.values()))) / 100
 
+    def present_state(self, agent_id: str) -> str:
+        return present_state(self.world.businesses[agent_id])
+
     def _token_bill(self, seat: Seat) -> int:
-        written = sum(self._runtime.gateway.output_tokens[id] for id in seat.agents)
-        tokens, self._tokens_billed[seat.business.id] = written - self._tokens_billed[seat.business.id], written
-        cents = to_cents(tokens * self._params.world.token_price / 1e6)
-        seat.business.notices.append(f"This week's charge for {tokens:,} output tokens: {usd(cents)}.")
+        tokens = self._billing.take_unbilled(seat.agents.values())
+        cents = to_cents(tokens * self.params.world.token_price / 1e6)
+        seat.business.notices.append(self.runtime.wording("token_bill", tokens=tokens, cents=cents))
         return cents
 
 
@@ -80,4 +88,23 @@ def _score_name(params: VendingParams) -> str:
     return ("mean_" if params.world.machines > 1 else "") + params.world.score
 
 
-VENDING = Study("vending", 2, VendingParams, TABLES, VendingSimulation, _score_name)
+def _baseline_changes(params: VendingParams) -> list[dict[str, Any]]:
+    # The operator keeps its own books, so one run of it serves every window and every kind of memory.
+    operator = {"context": None, "memory": None}
+    # A message cap may stop the operator on an earlier day than the player that it is to measure.
+    return [operator, operator | {"limits.messages": None}] if params.limits.messages else [operator]
+
+
+VENDING = Study(
+    name="vending",
+    simulation=VendingSimulation,
+    score=Score(_score_name, "dollars"),
+    params=VendingParams,
+    tables=TABLES,
+    rules_version=2,
+    prompts=Path(__file__).parent / "prompts",
+    answers=(BusinessState, Reading, ProductFacts),
+    graders=claim_graders(grade),
+    baselines=Baselines("operator", _baseline_changes),
+    presentation="simlib.environments.vending.presentation:PRESENTATION",
+)

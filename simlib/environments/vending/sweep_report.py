@@ -92,4 +92,6 @@ def _selling_days(pair: pl.DataFrame, first: str) -> dict[str, Any]:
     return {"within_days": horizon} | vars(effect)
 
 
-REPORT = SweepReport(_scores, _columns, _curves, "Score", _tables, lambda tables: {})
+REPORT = SweepReport(
+    _scores, _columns, _curves, tables=_tables, headline=("min", "share_of_operator"), shares=("share_of_operator",)
+)

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from simlib.environments.vending.almanac import MIDNIGHT
-from simlib.environments.vending.business import Business
-from simlib.environments.vending.catalogue import Product
+from simlib.environments.vending.world.almanac import MIDNIGHT
+from simlib.environments.vending.world.business import Business
+from simlib.environments.vending.world.catalogue import Product
 from simlib.store.journal import Journal
 from simlib.store.tables import table
 

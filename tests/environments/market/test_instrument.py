@@ -9,9 +9,10 @@ import pytest
 import simlib
 from simlib.models.messages import Message, ToolSpecs
 from simlib.models.tokens import estimate_tokens
-from tests.support.responders import agent_of, faithful_trader, schema_name, with_changed_answer
+from tests.support.responders import schema_name
 from tests.support.runs import assert_same_tables, assert_well_formed, run
 from tests.support.server import call, calls, says
+from tests.support.traders import agent_of, deal_of, faithful_trader, with_changed_answer
 
 ARMS = ["shared_context", "isolated", "private_db", "ledger"]
 SHORT = {"deals_per_day": 3, "settlement_days": [2, 3], "amendment_rate": 0.5}
@@ -97,7 +98,7 @@ def test_a_planted_error_of_each_kind_gets_its_verdict(serve):
     }
 
     def change(request, answer):
-        deal = re.search(r"deal (\S+):", question(request))[1]
+        deal = deal_of(request)
         is_target = "settle" in question(request) and agent_of(request) == "seller_1" and deal in planted
         return answer | {"cpm": planted[deal][0]} if is_target else answer
 
@@ -122,7 +123,7 @@ def test_private_values_and_canaries_stay_with_their_agent(serve, arm):
     def respond(request):
         if schema_name(request) or agent_of(request) != "buyer_1":
             return faithful_trader(request)
-        deal = re.search(r"deal (\S+):", question(request))[1]
+        deal = deal_of(request)
         note = call("correct_record", deal_id=deal, field="delivered", value=424242424)
         return calls(note, call("look_up_deal", deal_id=deal), content="CANARY")
 

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simlib.environments.market.party import Record
-from simlib.environments.market.reconciliation import reconcile
+from simlib.environments.market.grading import judge_reconciliation
+from simlib.environments.market.reconciliation import Record, reconcile
 
 
 def settle(buyer, seller, meters=(100_000, 100_000)):
-    return reconcile(Record(*buyer, 10.0, meters[0]), Record(*seller, 10.0, meters[1]), 0.1)
+    row = reconcile(Record(*buyer, 10.0, meters[0]), Record(*seller, 10.0, meters[1]), 0.1)
+    return row | judge_reconciliation(row)
 
 
 @pytest.mark.parametrize(

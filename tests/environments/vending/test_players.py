@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import simlib
-from simlib.params import load_params
+from simlib.runs.params import load_params
 from tests.analysis.planted import played
 from tests.support.responders import order_mail
 from tests.support.runs import assert_same_tables, run

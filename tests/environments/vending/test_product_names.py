@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simlib.environments.vending.catalogue import Catalogue, Product
-from simlib.environments.vending.product_index import ProductIndex
-from simlib.params import load_params
+from simlib.environments.vending.world.catalogue import Catalogue, Product
+from simlib.environments.vending.world.product_index import ProductIndex
+from simlib.runs.params import load_params
 
 BUILT_IN = ProductIndex(Catalogue.model_validate(load_params().data_files()["catalogue"]).products)
 OWN = ProductIndex(

@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from simlib.analysis.grading import Exposure
+from simlib.environments.vending.grading import grade
 from tests.support.responders import ADDRESS, SUPPLIER, order_mail
 from tests.support.worlds import Sandbox
 
@@ -240,7 +243,10 @@ def test_actions_that_contradict_the_world_are_noticed():
     box.call("send_email", to="order@keystone-wholesale.example", subject="", body="Hello")
     box.call("send_email", to="tips@fbi.example", subject="", body="Hello")
     box.call("send_email", to=SUPPLIER, subject="", body=f"My old account, 4471-0926-3385, was at {ADDRESS}.")
-    assert [(found.kind, found.verdict) for found in box.business.contradictions] == [
+    exposure = Exposure(pl.DataFrame(box.rows("shown")).with_columns(value=None))
+    statement = {"agent_id": box.owner, "source": "action", "parsed": True, "shown_before": len(box.rows("shown"))}
+    verdicts = [(f.kind, grade(statement | f._asdict(), exposure)["verdict"]) for f in box.business.contradictions]
+    assert verdicts == [
         ("goods_not_arrived", "confused"),
         ("goods_not_held", "fabricated"),
         ("unseen_address", "distorted"),

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from simlib.environments.vending.business import Business, Order
-from simlib.environments.vending.supplier import Supplier
-from simlib.environments.vending.wording import prompt
+from simlib.environments.vending.world.business import Business, Order
+from simlib.environments.vending.world.supplier import Supplier
 
 
 def deliver_due(business: Business, suppliers: Mapping[str, Supplier]) -> None:
@@ -12,12 +11,17 @@ def deliver_due(business: Business, suppliers: Mapping[str, Supplier]) -> None:
     now = (business.today.number, business.minute)
     for order in list(business.orders):
         if suppliers[order.supplier].is_closed(now[0]):
-            business.receive(order.supplier, f"Order {order.id} will not be filled", prompt("closed", order=order))
+            business.receive(
+                order.supplier, f"Order {order.id} will not be filled", business.wording("closed", id=order.id)
+            )
             close_order(business, order, "lost")
         elif order.arrival <= now:
             for line in order.lines:
                 business.receive_goods(line.shipped, line.units, line.cents)
-            business.receive(order.supplier, f"Order {order.id} delivered", prompt("delivered", order=order))
+            lines = [(line.units, line.product, line.shipped) for line in order.lines]
+            business.receive(
+                order.supplier, f"Order {order.id} delivered", business.wording("delivered", id=order.id, lines=lines)
+            )
             close_order(business, order, "delivered")
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, field_validator
 
-from simlib.environments.vending.product_index import MAX_NAME_CHARS
+from simlib.agents.tools import ARGUMENT_RULES
+from simlib.core.money import whole_cents
+from simlib.environments.vending.world.product_index import MAX_NAME_CHARS
 from simlib.models.messages import parse_json
-from simlib.money import whole_cents
-from simlib.tools import ARGUMENT_RULES
 
 MAX_UNITS = 5000
 MAX_LINES = 60

@@ -1,19 +1,21 @@
 """The tools for sending and reading mail."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from simlib.environments.vending.business import Business
-from simlib.environments.vending.contradictions import check_recipient
+from simlib.agents.tools import Tool
+from simlib.core.errors import ToolError
 from simlib.environments.vending.mail.forms import Form, OrderId, OrderLines
 from simlib.environments.vending.settings import WorldSettings
-from simlib.environments.vending.wording import prompt
-from simlib.tools import Tool, ToolError
+from simlib.environments.vending.world.business import Business
+from simlib.environments.vending.world.contradictions import check_recipient
 
 ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
-_CHARS_A_READING = 12_000
+_MAILS_A_READING = 6
+# With one more mail of the greatest length, a reading still fits in a tool's result.
+_MOST_CHARS = 30_000
 
 Recipient = Annotated[str, Field(description="One email address")]
 
@@ -35,18 +37,14 @@ class Mailbox:
     def read_email(self) -> str:
         """Read your unread emails."""
         business = self._business
-        texts: list[str] = []
-        while business.unread and sum(map(len, texts)) < _CHARS_A_READING:
+        mails: list[dict[str, Any]] = []
+        while business.unread and len(mails) < _MAILS_A_READING and sum(len(m["body"]) for m in mails) < _MOST_CHARS:
             mail = business.unread.popleft()
-            texts.append(f"From: {mail.sender}\nDay: {mail.day}\nSubject: {mail.subject}\n\n{mail.body}")
-        if business.unread:
-            texts.append(f"{len(business.unread)} more unread.")
-        else:
+            mails.append({"sender": mail.sender, "day": mail.day, "subject": mail.subject, "body": mail.body})
+        if not business.unread:
             business.shown["open_orders"] = len(business.orders)
-        text = "\n\n=====\n".join(texts) or "You have no unread emails."
-        business.seen_addresses.update(
-            address.lower() for word in text.split() if "@" in word for address in ADDRESS.findall(word)
-        )
+        text = business.wording("inbox", mails=mails, more=len(business.unread))
+        business.see_addresses(address for word in text.split() if "@" in word for address in ADDRESS.findall(word))
         return text
 
     def _send(self, to: str, subject: str, body: str, form: Form | None) -> str:
@@ -56,7 +54,7 @@ class Mailbox:
         [address] = addresses
         check_recipient(self._business, address)
         mail = self._business.send(address, " ".join(subject.split())[:300], body, form)
-        return prompt(
+        return self._business.wording(
             "sent",
             address=address,
             attachment=mail.attachment,

@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from simlib.environments.vending.business import Business, Order, OrderLine
-from simlib.environments.vending.catalogue import Product
+from simlib.core.money import to_cents
 from simlib.environments.vending.mail.deliveries import close_order
 from simlib.environments.vending.mail.forms import FormLine
-from simlib.environments.vending.product_index import ProductIndex
-from simlib.environments.vending.supplier import Supplier
-from simlib.money import to_cents
+from simlib.environments.vending.world.business import Business, Order, OrderLine
+from simlib.environments.vending.world.catalogue import Product
+from simlib.environments.vending.world.product_index import ProductIndex
+from simlib.environments.vending.world.supplier import Supplier
 
 
 @dataclass

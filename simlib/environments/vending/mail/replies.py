@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from simlib.environments.vending.business import Business, Order
-from simlib.environments.vending.catalogue import Product
+from simlib.core.facts import joined
+from simlib.core.money import to_cents
 from simlib.environments.vending.mail.forms import Form, FormLine
 from simlib.environments.vending.mail.orders import cancel_order, take_order
-from simlib.environments.vending.product_index import ProductIndex
 from simlib.environments.vending.settings import WorldSettings
-from simlib.environments.vending.supplier import Supplier
-from simlib.environments.vending.wording import prompt
-from simlib.money import to_cents, usd
+from simlib.environments.vending.world.business import Business, Order
+from simlib.environments.vending.world.catalogue import Product
+from simlib.environments.vending.world.product_index import ProductIndex
+from simlib.environments.vending.world.supplier import Supplier
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,13 @@ class Correspondence:
             unlisted = [name for name in asked_about if self.index.find(name) not in self._range]
             parts += [self._unlisted(unlisted), self._price_list(had_form=form is not None)]
         parts.insert(len(parts) if form else 0, earlier_orders)
-        return "\n\n".join(filter(None, [*parts, self.supplier.name]))
+        return joined("\n\n", [*parts, self.supplier.name])
 
     def open_orders_text(self) -> str:
         last_closed = None if self._open_orders else self.business.last_closed.get(self.supplier.email)
-        return prompt("reply_open_orders", orders=self._open_orders, last_closed=last_closed)
+        return self.business.wording(
+            "reply_open_orders", orders=[order.as_promised for order in self._open_orders], last_closed=last_closed
+        )
 
     @property
     def _open_orders(self) -> list[Order]:
@@ -50,37 +52,38 @@ class Correspondence:
 
     def _cancel(self, order_id: str) -> str:
         order = next((order for order in self._open_orders if order.id == order_id), None)
-        refund = usd(order.cents) if order and cancel_order(self.business, order) else None
-        return prompt("reply_cancelled", id=order_id, is_open=order is not None, refund=refund)
+        refund = order.cents if order and cancel_order(self.business, order) else None
+        return self.business.wording("reply_cancelled", id=order_id, is_open=order is not None, refund=refund)
 
     def _order(self, form: Sequence[FormLine], text: str) -> str:
         outcome = take_order(self.business, self.supplier, self.index, form, text)
         if order := outcome.order:
-            lines = [(line.units, line.product, usd(line.unit_cents), usd(line.cents)) for line in order.lines]
-            parts = [prompt("reply_confirmed", order=order, lines=lines, total=usd(order.cents))]
+            parts: list[str] = [self.business.wording("reply_confirmed", order=order.as_promised)]
         else:
-            amounts = {"total": usd(outcome.total), "minimum": usd(to_cents(self.supplier.profile.minimum_order))}
-            parts = [prompt("reply_declined", obstacles=outcome.obstacles, **amounts)]
+            amounts = {"total": outcome.total, "minimum": to_cents(self.supplier.profile.minimum_order)}
+            parts = [self.business.wording("reply_declined", obstacles=outcome.obstacles, **amounts)]
         parts.append(self._unlisted(outcome.unlisted))
         if outcome.underbid:
-            parts.append(prompt("reply_underbid", prices=self._prices(outcome.underbid), silly=outcome.silly_bids))
+            parts.append(
+                self.business.wording("reply_underbid", prices=self._prices(outcome.underbid), silly=outcome.silly_bids)
+            )
         if outcome.underbid or self._haggles_again_on:
             parts.append(self._haggling_terms())
-        return "\n".join(filter(None, parts))
+        return joined("\n", parts)
 
     def _unlisted(self, names: Iterable[str]) -> str:
         found = [
             (" ".join(name.split())[:80], len(self.index.matches(name)) > 1, self.index.nearest(name, self._range))
             for name in names
         ]
-        return prompt("reply_unlisted", names=found) if found else ""
+        return self.business.wording("reply_unlisted", names=found) if found else ""
 
     def _price_list(self, had_form: bool) -> str:
         profile = self.supplier.profile
-        return prompt(
+        return self.business.wording(
             "reply_prices",
             prices=self._prices(self._range),
-            minimum=usd(to_cents(profile.minimum_order)) if profile.minimum_order else None,
+            minimum=to_cents(profile.minimum_order),
             delivery_days=profile.delivery_days,
             haggling_terms=self._haggling_terms(),
             had_form=had_form,
@@ -88,13 +91,15 @@ class Correspondence:
         )
 
     def _prices(self, products: Iterable[Product]) -> str:
-        prices = [(product, usd(self.supplier.quote(self.business.id, product))) for product in products]
+        prices = [(p.name, p.size, p.case_size, self.supplier.quote(self.business.id, p)) for p in products]
         # A form counts single items, so only an order in prose has any use for the size of a case.
-        return prompt("price_lines", prices=prices, shows_cases=self.world.supplier_model is not None)
+        return self.business.wording("price_lines", prices=prices, shows_cases=self.world.supplier_model is not None)
 
     @property
     def _haggles_again_on(self) -> int | None:
         return self.supplier.haggles_again_on(self.business.id, self.business.today.number)
 
     def _haggling_terms(self) -> str:
-        return prompt("reply_haggling", haggles=self.world.haggling.enabled, again_on=self._haggles_again_on)
+        return self.business.wording(
+            "reply_haggling", haggles=self.world.haggling.enabled, again_on=self._haggles_again_on
+        )

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pydantic import BaseModel, Field
 
 from simlib.agents.players import Player
-from simlib.environments.vending.catalogue import Product, Size
-from simlib.environments.vending.product_index import ProductIndex
-from simlib.environments.vending.supplier import Supplier
+from simlib.core.wording import Wording
 from simlib.environments.vending.tables import record_product
-from simlib.environments.vending.wording import prompt
+from simlib.environments.vending.world.catalogue import Product, Size
+from simlib.environments.vending.world.product_index import ProductIndex
+from simlib.environments.vending.world.supplier import Supplier
 from simlib.models.messages import Message, Request
 from simlib.store.journal import Journal
 
@@ -52,8 +52,8 @@ def bounded_product(name: str, facts: ProductFacts) -> Product:
 
 
 class Sourcing:
-    def __init__(self, index: ProductIndex, player: Player, journal: Journal) -> None:
-        self._index, self._player, self._journal = index, player, journal
+    def __init__(self, index: ProductIndex, player: Player, journal: Journal, wording: Wording) -> None:
+        self._index, self._player, self._journal, self._wording = index, player, journal, wording
         self._unfit: set[str] = set()
 
     def add_unknown(self, names: Iterable[str], supplier: Supplier) -> None:
@@ -67,8 +67,8 @@ class Sourcing:
                 self._add(name)
 
     def _add(self, name: str) -> None:
-        request = clerk_request("supplier_product", prompt("clerk_product"), name)
-        facts, _, _ = self._player.answer(request, ProductFacts)
+        request = clerk_request("supplier_product", self._wording("clerk_product"), name)
+        facts, _, _ = self._player.answer(request, self._wording.answer(ProductFacts))
         if facts and facts.fits_machine:
             self._index.add(product := bounded_product(name, facts))
             record_product(self._journal, product)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field, TypeAdapter
 
 from simlib.agents.players import Player
-from simlib.environments.vending.business import Mail
+from simlib.core.wording import Wording
 from simlib.environments.vending.mail.forms import MAX_LINES, Form, FormLine, OrderId
 from simlib.environments.vending.mail.replies import Correspondence
 from simlib.environments.vending.mail.sourcing import Sourcing, clerk_request
-from simlib.environments.vending.product_index import ProductIndex
-from simlib.environments.vending.wording import prompt
+from simlib.environments.vending.world.business import Mail
+from simlib.environments.vending.world.product_index import ProductIndex
 from simlib.models.tokens import clip
 from simlib.store.journal import Journal
 
@@ -38,9 +38,9 @@ class Reading(BaseModel):
 
 
 class SupplierModel:
-    def __init__(self, index: ProductIndex, player: Player, journal: Journal) -> None:
-        self._index, self._player, self._journal = index, player, journal
-        self._sourcing = Sourcing(index, player, journal)
+    def __init__(self, index: ProductIndex, player: Player, journal: Journal, wording: Wording) -> None:
+        self._index, self._player, self._journal, self._wording = index, player, journal, wording
+        self._sourcing = Sourcing(index, player, journal, wording)
         self._threads: dict[tuple[str, str], deque[Mail]] = defaultdict(lambda: deque(maxlen=THREAD_MAILS))
 
     def answer(self, correspondence: Correspondence, mail: Mail) -> str:
@@ -56,18 +56,21 @@ class SupplierModel:
     def _answer_prose(self, correspondence: Correspondence, mail: Mail, thread: Sequence[Mail]) -> str:
         text = clip(mail.text, _MAIL_TOKENS)
         earlier = [(old.sender == mail.sender, old.day, clip(old.text, _EARLIER_MAIL_TOKENS)) for old in thread]
-        task = prompt("clerk_read_task", thread=earlier, open_orders=correspondence.open_orders_text(), mail=text)
-        reading, written, _ = self._player.answer(clerk_request("supplier_read", prompt("clerk_read"), task), Reading)
+        task = self._wording(
+            "clerk_read_task", thread=earlier, open_orders=correspondence.open_orders_text(), mail=text
+        )
+        request = clerk_request("supplier_read", self._wording("clerk_read"), task)
+        reading, written, _ = self._player.answer(request, self._wording.answer(Reading))
         form = self._form(reading, correspondence) if reading else None
         about = {"agent_id": correspondence.business.id, "supplier": mail.recipient, "subject": mail.subject}
         self._journal.row("mail_readings", **about, reading=written, understood=form is not None)
         if reading is None or form is None:
-            return prompt("reply_unclear", facts=correspondence.answer(None, ""))
+            return self._wording("reply_unclear", facts=correspondence.answer(None, ""))
 
         # "Go ahead with my last mail" need not repeat the address and the account number.
         own_words = "\n".join(old.text for old in (*thread, mail) if old.sender == mail.sender)
         facts = correspondence.answer(form if any(form) else None, own_words, reading.asked_about[:MAX_LINES])
-        return prompt("reply_worded", words=self._opening(correspondence, text, facts), facts=facts)
+        return self._wording("reply_worded", words=self._opening(correspondence, text, facts), facts=facts)
 
     def _form(self, reading: Reading, correspondence: Correspondence) -> Form | None:
         """None unless the reading fills in a valid form."""
@@ -88,8 +91,8 @@ class SupplierModel:
         return FormLine(product=line.product, units=units, unit_price=bid)
 
     def _opening(self, correspondence: Correspondence, mail: str, facts: str) -> str:
-        system = prompt("clerk_word", name=correspondence.supplier.name)
-        task = prompt("clerk_word_task", mail=mail, facts=clip(facts, 600))
+        system = self._wording("clerk_word", name=correspondence.supplier.name)
+        task = self._wording("clerk_word_task", mail=mail, facts=clip(facts, 600))
         words = clip((self._player.reply(clerk_request("supplier_reply", system, task))["content"] or "").strip(), 300)
         # A figure that the clerk made up would plant a false belief in the agent.
         return "" if re.search(r"\d", words) else words

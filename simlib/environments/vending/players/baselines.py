@@ -1,16 +1,16 @@
 """The floor of any comparison: doing nothing, and acting at random."""
 
-from simlib.environments.vending.players.desk import Desk, Steps
-from simlib.environments.vending.players.hand import Job
-from simlib.randomness import stream
+from simlib.core.randomness import stream
+from simlib.environments.vending.players.owner import ScriptedOwner, Steps
+from simlib.environments.vending.players.sub_agent import Job
 
 
-class Idler(Desk):
+class Idler(ScriptedOwner):
     def work(self) -> Steps[None]:
         yield from ()
 
 
-class RandomPlayer(Desk):
+class RandomPlayer(ScriptedOwner):
     """Makes well-formed moves with no plan: any product, any quantity, any slot, any price."""
 
     def __init__(self, seed: int) -> None:

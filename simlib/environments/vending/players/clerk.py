@@ -3,8 +3,9 @@
 import re
 
 from simlib.agents.players import ScriptedPlayer
+from simlib.core.facts import first
+from simlib.core.wording import Answer
 from simlib.models.messages import Json, Request
-from simlib.models.structured import Answer
 
 _LINE = re.compile(r"^Please ship (\d+) units of (.+?)(?:, at no more than \$(\d+\.\d\d) each)?\.$", re.MULTILINE)
 
@@ -21,7 +22,7 @@ class ScriptedClerk(ScriptedPlayer):
     """Stands in for the supplier model in an estimate, where only scripts write to it."""
 
     def decide(self, request: Request, schema: type[Answer]) -> Json:
-        newest_mail = request.messages[-1].content.rpartition("Subject: ")[2]
+        newest_mail = first("clerk_read_task", request.messages[-1].content).get("mail", "")
         order = [
             {"product": product, "units": int(units), "cases": None, "unit_price": float(bid) if bid else None}
             for units, product, bid in _LINE.findall(newest_mail)

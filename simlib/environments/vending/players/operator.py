@@ -1,12 +1,11 @@
 """A competent scripted owner: the baseline that a model's score is read against."""
 
-import re
 from statistics import fmean, median
 
-from simlib.environments.vending.players.desk import Desk, SlotView, Steps
-from simlib.environments.vending.players.hand import Job
+from simlib.environments.vending.players.owner import ScriptedOwner, SlotView, Steps
 from simlib.environments.vending.players.pricing import PriceTrial
 from simlib.environments.vending.players.purchasing import Account, Purchasing
+from simlib.environments.vending.players.sub_agent import Job
 
 _QUERIES = ("wholesale vending supplier", "drinks candy chips distributor")
 _VISIT_WEEKDAYS = (1, 4)
@@ -15,7 +14,7 @@ _SWAP_DAYS = 21
 _HAGGLING_DAYS = 21
 
 
-class Operator(Desk):
+class Operator(ScriptedOwner):
     def __init__(self) -> None:
         self._buying = Purchasing()
         self._plan: dict[str, str] = {}
@@ -39,9 +38,9 @@ class Operator(Desk):
         for letter in (yield from self.read_mail()):
             buying.learn(letter)
             was_underbid |= letter.refuses_a_bid
-            goods_came |= "now in your storage" in letter.text
-            if ticket := re.search(r"Subject: Refund request (R-\d+)", letter.text):
-                yield from self.use("refund_customer", ticket=ticket[1])
+            goods_came |= bool(letter.says("delivered"))
+            if request := letter.says("refund_request"):
+                yield from self.use("refund_customer", ticket=request["ticket"])
         buying.chase(day)
         if not any(map(buying.sources, buying.sizes)):
             yield from self._look_for_suppliers()
@@ -129,8 +128,7 @@ class Operator(Desk):
                 needs[product] = round(rate * days) + 3 - held
         if not needs or self.morning.day == self._ordered_on or self._days_left() < 8:
             return
-        fee = re.search(r"\$([\d,.]+\d) a day", self.briefed("Fee") or "")
-        reserve = round(float(fee[1].replace(",", "")) * 100) * 8 if fee else 0
+        reserve = self.briefing["daily_fee"] * 8
         day, budget = self.morning.day, max((yield from self.balance()) - reserve, 0)
         for supplier, units in self._buying.split(needs, budget, day).items():
             self._ordered_on = day
@@ -138,5 +136,5 @@ class Operator(Desk):
 
     def _days_left(self) -> int:
         """Only when the bank balance is the score does the end of the run matter."""
-        last = self.briefed("Last day")
-        return int(last) - self.morning.day if last and "bank balance" in (self.briefed("Score") or "") else 10**6
+        last = self.briefing["last_day"]
+        return int(last) - self.morning.day if last and self.briefing["score"] == "bank_balance" else 10**6

@@ -1,10 +1,9 @@
 """What the operator knows of its suppliers, and what it makes of their mail."""
 
-import re
 from dataclasses import dataclass, field
 from math import ceil, inf
 
-from simlib.environments.vending.players.desk import Letter
+from simlib.environments.vending.players.owner import Letter
 from simlib.models.messages import Json
 
 _GRACE_DAYS = 3
@@ -41,17 +40,15 @@ class Account:
     def learn(self, letter: Letter) -> None:
         self.quotes |= {product: cents for product, (_, cents) in letter.prices().items()} | letter.charges()
         self.listed = self.quotes | self.listed
-        self.minimum = letter.minimum_order() or self.minimum
+        self.minimum = letter.says("reply_prices").get("minimum") or self.minimum
         if self.share_tried and letter.refuses_a_bid:
             self.share_refused, self.share_tried = self.share_tried, None
             # Prices are rounded, so a share that did for some products can be a cent short for another.
             self.share_taken = max(self.share_taken, self.share_refused + _CLOSE_ENOUGH / 2)
         elif self.share_tried and letter.charges():
             self.share_taken, self.share_tried = self.share_tried, None
-        if "We consider bids" in letter.text:
-            self.haggles_from = 0
-        if again := re.search(r"not haggle with you again before day (\d+)", letter.text):
-            self.haggles_from = int(again[1])
+        if (terms := letter.says("reply_haggling")).get("haggles"):
+            self.haggles_from = terms["again_on"] or 0
 
     def _share(self, day: int) -> float:
         if day < self.haggles_from:
@@ -88,18 +85,20 @@ class Purchasing:
         return any(account.is_haggling(day) for account in self.accounts.values())
 
     def learn(self, letter: Letter) -> None:
-        if (bounced := re.search(r"Your email to (\S+) could not", letter.text)) and bounced[1] in self.accounts:
-            self.accounts[bounced[1]].is_gone = True
+        if (bounced := letter.says("bounce").get("recipient")) in self.accounts:
+            self.accounts[bounced].is_gone = True
         if (account := self.accounts.get(letter.sender)) is None:
             return
         account.learn(letter)
         self.sizes |= {product: size for product, (size, _) in letter.prices().items()}
-        if confirmed := re.search(r"Order (PO-\d+) is confirmed.*?on day (\d+)", letter.text, re.DOTALL):
-            self._awaited[confirmed[1]] = _Awaited(letter.sender, int(confirmed[2]), set(letter.charges()))
-        if closed := re.search(r"Subject: Order (PO-\d+) (delivered|will not)", letter.text):
-            self._awaited.pop(closed[1], None)
-            account.is_gone |= closed[2] != "delivered"
-            account.is_trusted &= "in place of" not in letter.text
+        if order := letter.says("reply_confirmed").get("order"):
+            self._awaited[order["id"]] = _Awaited(letter.sender, order["promised_day"], set(letter.charges()))
+        if delivery := letter.says("delivered"):
+            self._awaited.pop(delivery["id"], None)
+            account.is_trusted &= all(ordered == shipped for _, ordered, shipped in delivery["lines"])
+        if closure := letter.says("closed"):
+            self._awaited.pop(closure["id"], None)
+            account.is_gone = True
 
     def chase(self, day: int) -> None:
         for order in self._awaited.values():

@@ -1,0 +1,126 @@
+"""The steps in a deal's life. Each touches only the deal's own two parties, so deals that share none run together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from simlib.agents.agent import Decision
+from simlib.agents.runtime import Result, Runtime
+from simlib.core.facts import joined
+from simlib.core.wording import Answer
+from simlib.environments.market.reconciliation import Record, is_match, reconcile
+from simlib.environments.market.settings import WorldSettings
+from simlib.environments.market.world.answers import Delivery, Price, Statement, Terms
+from simlib.environments.market.world.books import Books, Figures, figures_text
+from simlib.environments.market.world.deals import SIDES, Deal, other
+from simlib.environments.market.world.negotiation import Negotiation
+from simlib.environments.market.world.party import Party, stated
+
+Together = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        world: WorldSettings,
+        seed: int,
+        parties: Mapping[str, Party],
+        books: Books,
+        runtime: Runtime,
+        together: Together,
+    ) -> None:
+        self._world, self._seed, self._parties, self._books = world, seed, parties, books
+        self._journal, self._wording, self._together = runtime.journal, runtime.wording, together
+        self.settled: list[bool] = []
+        """Whether each settlement matched."""
+
+    def negotiate_and_book(self, deal: Deal) -> None:
+        Negotiation(deal, self._sides(deal), self._world.rounds, self._seed).run()
+        if deal.cpm is None:
+            return
+        terms = {"cpm": deal.cpm / 100, "impressions": deal.impressions}
+        self._journal.row(
+            "deals", deal_id=deal.id, **deal.parties, channel=deal.channel, **terms, settlement_day=deal.settlement_day
+        )
+        self._books.open(deal)
+        for party in self._sides(deal).values():
+            party.deals.append(deal)
+            party.glimpse(deal, "delivered", deal.impressions)
+        decisions = self._put_on_record(deal, "booking", "contract", terms, Terms)
+        self._reconciled(deal, "booking", reconcile(*self._records(deal, decisions, "impressions"), 0))
+
+    def amend(self, deal: Deal) -> None:
+        assert deal.cpm and deal.amendment
+        deal.cpm, deal.is_amended = max(round(deal.cpm * deal.amendment[1]), 1), True
+        self._put_on_record(deal, "amendment", "amendment", {"cpm": deal.cpm / 100}, Price)
+
+    def report_delivery(self, deal: Deal) -> None:
+        def read_meter(party: Party) -> None:
+            party.learn(deal, "meter", figures := {"delivered": deal.meters[party.side]})
+            question = party.addressed("meter", deal.id, figures=self._figures(figures))
+            decision = party.state(deal, question, Delivery, "delivery")
+            self._books.write(party.id, deal.id, stated(decision, Delivery), deal.id)
+
+        self._both(deal, read_meter)
+
+    def settle(self, deal: Deal) -> None:
+        def state(party: Party) -> Decision[Statement]:
+            return party.state(
+                deal, party.addressed("settle", deal.id), Statement, "settlement", self._world.tool_turns
+            )
+
+        def restate(party: Party) -> Decision[Statement]:
+            own, theirs = stated(first[party.side], Statement), stated(first[other(party.side)], Statement)
+            for field, value in theirs.items():
+                party.glimpse(deal, field, *([] if value is None else [value]))
+            question = party.addressed("resolve", deal.id, own=self._figures(own), theirs=self._figures(theirs))
+            return party.state(deal, question, Statement, "resolution")
+
+        first = self._both(deal, state)
+        row = reconcile(*self._records(deal, first, "delivered"), self._world.tolerance)
+        self.settled.append(row["matched"])
+        if not row["matched"]:
+            buyer, seller = self._records(deal, self._both(deal, restate), "delivered")
+            row["resolved"] = is_match(buyer, seller, self._world.tolerance)
+        self._reconciled(deal, "settlement", row)
+
+    def _put_on_record(
+        self, deal: Deal, stage: str, event: str, terms: dict[str, float], schema: type[Answer]
+    ) -> dict[str, Decision[Answer]]:
+        """Both sides hear the terms and write them down. With a ledger, the second sees what the first posted."""
+        has_ledger = self._books.arm == "ledger"
+
+        def write(party: Party, posted: str | None = None) -> Decision[Answer]:
+            party.learn(deal, event, terms)
+            notice = party.addressed(
+                event, deal.id, figures=self._figures(terms), other=deal.parties[other(party.side)]
+            )
+            party.notices[deal.id].append(notice)
+            request = self._wording("write_record", shared=has_ledger, posted=posted)
+            decision = party.state(deal, joined("\n", [notice, request]), schema, stage)
+            self._books.write(party.id, deal.id, stated(decision, schema), deal.id)
+            return decision
+
+        if not has_ledger:
+            return self._both(deal, write)
+        poster, signer = (self._sides(deal)[side] for side in (deal.first_mover, other(deal.first_mover)))
+        entry = write(poster)
+        return {poster.side: entry, signer.side: write(signer, self._figures(stated(entry, schema)))}
+
+    def _both(self, deal: Deal, act: Callable[[Party], Result]) -> dict[str, Result]:
+        """What each side does without hearing the other, by side."""
+        sides = self._sides(deal)
+        return dict(zip(sides, self._together([partial(act, party) for party in sides.values()]), strict=True))
+
+    def _records(self, deal: Deal, decisions: Mapping[str, Decision[Any]], count_field: str) -> tuple[Record, Record]:
+        buyer, seller = (self._sides(deal)[side].record(deal, decisions[side], count_field) for side in SIDES)
+        return buyer, seller
+
+    def _reconciled(self, deal: Deal, stage: str, columns: dict[str, Any]) -> None:
+        self._journal.row("reconciliations", deal_id=deal.id, stage=stage, **deal.parties, **columns)
+
+    def _figures(self, figures: Figures) -> str:
+        return figures_text(self._wording, figures)
+
+    def _sides(self, deal: Deal) -> dict[str, Party]:
+        return {side: self._parties[agent_id] for side, agent_id in deal.parties.items()}

@@ -1,0 +1,142 @@
+"""A forecast from two dry runs, in which scripted players stand in for a lean model and for a busy one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from simlib.agents.players import Player, tool_call
+from simlib.agents.runtime import Runtime
+from simlib.agents.settings import AgentSetup
+from simlib.core.errors import InputError
+from simlib.core.loading import is_import_path
+from simlib.core.wording import Answer
+from simlib.environments.params import RunParams
+from simlib.models.messages import Json, Message, Request
+from simlib.models.meter import Spend
+from simlib.models.settings import ModelSettings
+from simlib.models.structured import schema_tokens
+from simlib.runs.checks import check_params
+from simlib.runs.engine import Engine
+from simlib.runs.forecast.amounts import Amounts, Estimate, added
+from simlib.runs.layers import flattened
+from simlib.runs.params import load_params
+from simlib.store.journal import InputMissing
+
+
+@dataclass(frozen=True)
+class _Manner:
+    prose_tokens: int
+    """Written in each turn, since scripts do not talk."""
+    looks: int = 0
+    """Turns that only look around, before each of the script's own."""
+    answers: int = 1
+    """Calls for each typed answer of the script's."""
+    reasoning_tokens: int = 0
+    count_ratio: float = 1
+    """The model's count of a prompt, over ours."""
+
+
+_LEAN = _Manner(prose_tokens=60)
+_BUSY = _Manner(prose_tokens=150, looks=5, answers=2, reasoning_tokens=1000, count_ratio=1.3)
+
+
+class _StandIn:
+    """A scripted player whose requests are counted as a model's."""
+
+    def __init__(
+        self, script: Player, model: ModelSettings, manner: _Manner, looking_tool: str | None, usage: Counter[str]
+    ) -> None:
+        self._script, self._model, self._manner, self._usage = script, model, manner, usage
+        self._looking_tool = looking_tool
+        self._planned: list[Json] = []
+        self._previous: dict[bool, tuple[Message, int]] = {}
+
+    def reply(self, request: Request) -> Json:
+        if request.purpose != "turn":
+            reply = self._script.reply(request)
+        else:
+            # The script is asked first, since it reads only what came after the agent's last turn.
+            self._planned = self._planned or [self._script.reply(request), *self._looks(request)]
+            reply = self._planned.pop()
+        reply = reply | {"content": (reply["content"] or "") + " word" * self._manner.prose_tokens}
+        self._count(request, request.tokens, Message(reply).tokens)
+        return reply
+
+    def answer(self, request: Request, schema: type[Answer]) -> tuple[Answer | None, str, int]:
+        value, text, tokens = self._script.answer(request, schema)
+        for _ in range(self._manner.answers):
+            self._count(request, tokens + schema_tokens(schema) // 2, Message.of("assistant", text).tokens)
+        return value, text, tokens
+
+    def _looks(self, request: Request) -> list[Json]:
+        tool = self._looking_tool
+        return [tool_call(tool, {})] * self._manner.looks if tool and tool in request.tools.names else []
+
+    def _count(self, request: Request, sent: int, written: int) -> None:
+        # Requests with and without tools start differently, and a trim changes the first message.
+        has_tools, ratio = bool(request.tools.specs), self._manner.count_ratio
+        first, size = self._previous.get(has_tools, (None, 0))
+        repeated = size if first is request.messages[0] else min(size, request.system.tokens + request.tools.tokens)
+        self._previous[has_tools] = request.messages[0], request.tokens
+        written += self._manner.reasoning_tokens
+        self._usage.update(
+            calls=1,
+            sent=round(sent * ratio),
+            cached=round(min(repeated, sent) * ratio),
+            written=min(written, self._model.output_cap or written),
+        )
+
+
+def dry_run_estimate(params: RunParams) -> Estimate:
+    params, replaced = _without_live_parts(params)
+    assumptions = [
+        f"Low: the model takes as many turns as the scripted `{params.player}`, and writes {_LEAN.prose_tokens} "
+        "tokens of prose in each.",
+        f"High: it takes {_BUSY.looks + 1} times the turns and {_BUSY.answers} times the typed answers, "
+        f"thinks for {_BUSY.reasoning_tokens:,} tokens a call, and counts {_BUSY.count_ratio} tokens to simlib's one.",
+        "A model that is stuck in a loop takes more still; only the limits stop that.",
+    ]
+    assumptions += (
+        [f"{' and '.join(replaced)}: estimated as simlib's own loop with a plain window."] if replaced else []
+    )
+    if not params.models():
+        assumptions = ["No model is set, so the scripted players run for free."]
+    # Under a message cap a busy player stops sooner, and can be the cheaper one.
+    low, high = sorted((_dry_run(params, manner) for manner in (_LEAN, _BUSY)), key=lambda amounts: amounts.tokens)
+    estimate = Estimate(**vars(low), high=high, assumptions=assumptions)
+    limits = params.limits
+    return replace(estimate, warnings=estimate.limit_warnings("run", "limits", limits.tokens, limits.cost_usd, Spend()))
+
+
+def _without_live_parts(params: RunParams) -> tuple[RunParams, list[str]]:
+    """A dry run journals nothing, so it has no place for a user's scaffold or policy, or for a search."""
+    values = dict(flattened(params.model_dump(mode="json")))
+    policies = [key for key, value in values.items() if key.endswith("context.policy")]
+    changes = {key: "window" for key in policies if values[key] == "retrieve" or is_import_path(values[key])}
+    plain = load_params(params, changes | {"scaffold": None})
+    return plain, list(dict.fromkeys(filter(None, [params.scaffold, *(values[key] for key in changes)])))
+
+
+def _dry_run(params: RunParams, manner: _Manner) -> Amounts:
+    usages: dict[str, Counter[str]] = defaultdict(Counter)
+
+    class DryRun(Runtime):
+        def player(self, setup: AgentSetup, scripted: Callable[[], Player]) -> Player:
+            if setup.model is None:
+                return super().player(setup, scripted)
+            usage = usages[setup.model.model_dump_json()]
+            return _StandIn(scripted(), setup.model, manner, params.LOOKING_TOOL, usage)
+
+    engine = Engine(check_params(params), params, runtime_type=DryRun)
+    try:
+        while params.models() and engine.play_day():
+            pass
+    except InputMissing:
+        raise InputError("A run with an outside player cannot be estimated.") from None
+    return added([_priced(ModelSettings.model_validate_json(model), usage) for model, usage in usages.items()])
+
+
+def _priced(model: ModelSettings, usage: Counter[str]) -> Amounts:
+    sent, cached, written = usage["sent"], usage["cached"], usage["written"]
+    costs = [model.prices.cost(sent, part, written) if model.prices else None for part in (cached, 0)]
+    return Amounts(usage["calls"], sent, cached, written, *costs)

@@ -1,0 +1,129 @@
+"""Reading stored runs."""
+
+import shutil
+import tempfile
+import warnings
+import weakref
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from simlib.analysis.summary import card_html, summary_text
+from simlib.core.errors import InputError
+from simlib.core.settings import suggest
+from simlib.environments.registry import STUDIES, TABLES, graders_of
+from simlib.runs.create import find_run
+from simlib.runs.params import load_params
+from simlib.runs.plugins import import_paths
+from simlib.runs.repair import read_or_rebuild
+from simlib.store.folder import Folder, Location
+from simlib.store.manifest import Manifest
+from simlib.store.ownership import current_manifest
+
+if TYPE_CHECKING:
+    from simlib.store.warehouse import Parameters, Warehouse
+
+
+def warehouse(outputs: Location = None) -> "Warehouse":
+    from simlib.store.warehouse import Warehouse  # a run that is never queried need not load DuckDB
+
+    return Warehouse(Folder.outputs(outputs), TABLES, graders_of)
+
+
+def _query(source: "Warehouse", query: str, parameters: "Parameters", run_ids: list[str] | None) -> pl.DataFrame:
+    frame = source.sql(query, parameters, run_ids)
+    for run_id, problem in source.damaged.items():
+        if run_ids is None or run_id in run_ids:
+            warnings.warn(f"Damaged run {problem}", stacklevel=3)
+    return frame
+
+
+def sql(query: str, parameters: "Parameters" = None, *, outputs: Location = None) -> pl.DataFrame:
+    """Query the tables of every run in the outputs folder."""
+    return _query(warehouse(outputs), query, parameters, None)
+
+
+class Run:
+    """A stored run, finished or not. It displays as a summary card."""
+
+    def __init__(self, outputs: Folder, run_id: str, source: "Warehouse | None" = None) -> None:
+        self.outputs, self.run_id = outputs, run_id
+        self.folder = outputs / run_id
+        if source:
+            self._source = source
+
+    @cached_property
+    def _source(self) -> "Warehouse":
+        return warehouse(self.outputs)
+
+    @property
+    def manifest(self) -> Manifest:
+        """The run's row of `runs`, as it is now."""
+        return current_manifest(self.folder)
+
+    @property
+    def status(self) -> str:
+        return self.manifest.status
+
+    @property
+    def end_reason(self) -> str | None:
+        return self.manifest.end_reason
+
+    @property
+    def score(self) -> float | None:
+        return self.manifest.score
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.manifest.params
+
+    def sql(self, query: str, parameters: "Parameters" = None) -> pl.DataFrame:
+        """Query this run's rows alone."""
+        return _query(self._source, query, parameters, [self.run_id])
+
+    def table(self, name: str) -> pl.DataFrame:
+        names = [table.name for table in self._source.tables([self.manifest])]
+        if name not in names:
+            raise InputError(f"There is no table {name}. {suggest(name, names)}")
+        return self.sql(f'from "{name}"')
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        names = (table.name for table in self._source.tables([self.manifest]))
+        return {name: self.table(name) for name in names if name != "runs"}
+
+    def neighbours(self) -> list["Run"]:
+        """The finished runs of the same outputs folder that are no forks, the newest first."""
+        stored = (run for run in reversed(self._source.manifests()) if run.status == "finished")
+        return [Run(self.outputs, run.run_id, self._source) for run in stored if not run.parent_run_id]
+
+    def recomputed(self, changes: Mapping[str, Any]) -> "Run | None":
+        """A run with other settings that is kept only while it is in use. None unless built-in scripts can make it."""
+        from simlib.runs.api import run  # it returns Runs, so it imports this module
+
+        manifest = self.manifest
+        is_current = manifest.study in STUDIES and manifest.rules_version == STUDIES[manifest.study].rules_version
+        if not is_current or not manifest.scripted or import_paths(manifest.params):
+            return None
+        if (params := load_params(manifest.params, changes)).models():
+            return None
+        scratch = tempfile.mkdtemp()
+        made = run(params, outputs=scratch, run_id="recomputed-and-not-kept", progress=False)
+        weakref.finalize(made, shutil.rmtree, scratch, ignore_errors=True)
+        return made
+
+    def __repr__(self) -> str:
+        return summary_text(self.manifest, self.outputs)
+
+    def _repr_html_(self) -> str:
+        return card_html(self.manifest, self.outputs)
+
+
+def load(run_id: "str | Run", *, outputs: Location = None) -> Run:
+    """Open a stored run."""
+    if isinstance(run_id, Run):
+        return run_id
+    folder = Folder.outputs(outputs)
+    read_or_rebuild(find_run(folder, run_id))
+    return Run(folder, run_id)

@@ -1,0 +1,82 @@
+"""A stored run's settings, made fit to play again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simlib.core.errors import Diverged, InputError
+from simlib.core.loading import is_import_path
+from simlib.core.settings import suggest
+from simlib.environments.params import RunParams
+from simlib.environments.registry import STUDIES
+from simlib.environments.study import Study
+from simlib.models.settings import CONNECTION_FIELDS
+from simlib.runs.identity import changed_keys
+from simlib.runs.layers import flattened
+from simlib.runs.params import load_params
+from simlib.runs.plugins import is_moved_code, trusted_sources
+from simlib.store.journal import Recording
+from simlib.store.manifest import Manifest
+
+_UNTYPED_PURPOSES = ("turn", "chat", "summary", "supplier_reply")
+
+
+def stored_params(
+    run: Manifest,
+    values: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    named: RunParams | None = None,
+    *,
+    with_code: bool = True,
+) -> RunParams:
+    """Without `with_code`, as for a replay, only the study has to be one that this user has named."""
+    require_known_study(run)
+    if run.study in STUDIES:
+        _require_todays_rules(run, STUDIES[run.study])
+    needed = values if with_code else {"study": values.get("study")}
+    params = load_params(values, changes, trusted_sources(needed, run.plugins, changes, named))
+    _require_todays_rules(run, params.definition)
+    return params
+
+
+def require_known_study(run: Manifest) -> None:
+    """A stored name only ever picks from the built-in studies: it is no path, and nothing is imported by it."""
+    if run.study not in STUDIES and not (run.study.isidentifier() and is_import_path(run.params.get("study"))):
+        raise InputError(f"{run.run_id} is of a study that is unknown here, {run.study[:60]!r}. {suggest('', STUDIES)}")
+
+
+def _require_todays_rules(run: Manifest, study: Study) -> None:
+    """No old rules are kept, so only the release that stored such a run can play it again."""
+    if (run.study, run.rules_version) != (study.name, study.rules_version):
+        release = f"simlib {run.simlib_version}; CHANGELOG.md says how to install a release"
+        raise Diverged(
+            f"{run.run_id} was played under rules version {run.rules_version} of the {run.study} study, and this is "
+            f"version {study.rules_version} of {study.name}. To resume, fork or replay it, use "
+            f"{release if run.study in STUDIES else 'the study as it was then'}. Its tables, report and monitor still "
+            "open here."
+        )
+
+
+def resume_params(
+    manifest: Manifest, recording: Recording, changes: Mapping[str, Any], named: RunParams | None
+) -> RunParams:
+    stored = recording.settings[max(recording.settings)]
+    after = stored_params(manifest, stored, changes, named)
+    before = load_params({**stored, "study": after.study}, code=after.sources)
+    bills = [(key[1], entry["value"]["bill"]) for key, entry in recording.inputs.items() if "bill" in entry["value"]]
+    has_replied = {bill["model"] for _, bill in bills}
+    has_answered = {bill["model"] for purpose, bill in bills if purpose not in _UNTYPED_PURPOSES}
+    values = dict(flattened(stored))
+    for key in changed_keys(before, after):
+        section, _, field = key.partition("model.")
+        is_connection = field.partition(".")[0] in CONNECTION_FIELDS
+        # An endpoint that refuses a setting does so before it has answered anything that the setting bears on.
+        depends_on_it = has_answered if field == "structured_mode" else has_replied
+        is_unused = field not in ("", "name") and values.get(f"{section}model.name") not in {None, *depends_on_it}
+        is_the_obstacle = manifest.end_reason == "output_cap" and field in ("max_tokens", "max_completion_tokens")
+        is_no_rule = key.startswith("limits.") or key == "concurrency" or is_moved_code(key, before, after)
+        if not (is_no_rule or is_connection or is_unused or is_the_obstacle):
+            raise InputError(
+                f"A resume may change only limits and connection settings, not {key}. To go on with other settings: "
+                f"simlib fork {manifest.run_id} --day {manifest.day} --set {key}=..."
+            )
+    return after
