@@ -217,7 +217,8 @@ def test_a_stopped_sweep_leaves_nothing_running_and_keeps_what_was_paid_for(serv
 
     runs = load_sweep(content).runs
     assert runs["status"].to_list() == ["interrupted"] * 2
-    lost = len(server.requests) - len(Recording.read(simlib.load(runs["run_id"][0]).folder).inputs)
+    kept = Recording.read(simlib.load(runs["run_id"][0]).folder)
+    lost = len(server.requests) - len(kept.inputs) - len(kept.failures)
     assert lost <= (stop == signal.SIGKILL)
 
 
