@@ -5,6 +5,7 @@ from .environments.params import RunParams as RunParams
 from .environments.study import Score as Score
 from .environments.study import Simulation as Simulation
 from .environments.study import Study as Study
+from .memory.stores import StoreContext as StoreContext
 from .runs.api import fork as fork
 from .runs.api import replay as replay
 from .runs.api import resume as resume

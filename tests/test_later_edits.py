@@ -9,10 +9,10 @@ import pytest
 import simlib
 from simlib.core.wording import Wording
 from tests.support.responders import shopkeeper
-from tests.support.traders import faithful_trader
 from tests.support.runs import NO_VECTORS, assert_same_tables, run
 from tests.support.server import call, calls
 from tests.support.sweeps import as_file, run_sweep
+from tests.support.traders import faithful_trader
 
 VENDING = {"study": "vending", "days": 12, "memory": NO_VECTORS, "probes": {"every_days": 3}}
 MARKET = {"study": "market", "days": 6, "world": {"buyers": 1, "sellers": 1, "settlement_days": [2, 4]}}

@@ -122,7 +122,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Out
     from simlib.runs.bundle import copy_into
 
     copied, kept = copy_into(directory)
-    print(f"Copied {len(copied)} files to {directory}" + (f", and kept {len(kept)} that were there." if kept else "."))
+    print(f"Copied {len(copied)} files" + (f", and kept {len(kept)} that were there." if kept else "."))
     print(f"Next:\n  cd {directory}\n  simlib run params/vending.yaml")
 
 

@@ -6,7 +6,9 @@ import linecache
 import re
 import sys
 import threading
+import traceback
 from dataclasses import dataclass
+from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
@@ -64,12 +66,16 @@ def locate(import_path: str, file: str | None = None) -> Source:
         path = user_path(file or place)
         path = (path if path.exists() else project_folder() / path).resolve()
         return Source(import_path, str(path), importlib.util.decode_source(path.read_bytes()))
+    except FileNotFoundError:
+        near = get_close_matches(path.name, [other.name for other in path.parent.glob("*.py")], 1)
+        hint = f" Did you mean {near[0]}?" if near else ""
+        raise InputError(f"Cannot read {import_path}: there is no {path}.{hint}") from None
     except (OSError, ModuleNotFoundError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot read {import_path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 def load(source: Source) -> Any:
-    """Run the code, once for each version of it, and give the named thing. Its own exceptions pass through."""
+    """Run the code, once for each version of it, and give the named thing."""
     place, _, name = source.import_path.rpartition(":")
     with _loading:
         module = _run_file(source) if place.endswith(".py") else _import(place, source)
@@ -97,7 +103,10 @@ def _run_file(source: Source) -> ModuleType:
             sys.path.append(folder)  # for the files beside it
         try:
             exec(compile(source.text, source.file, "exec"), vars(module))
-        except BaseException:
+        except BaseException as error:
             del sys.modules[name]
-            raise
+            if not isinstance(error, Exception) or error.__traceback__ is None:
+                raise
+            own_frames = traceback.format_exception(type(error), error, error.__traceback__.tb_next)
+            raise InputError(f"{source.import_path} cannot be loaded:\n{''.join(own_frames).rstrip()}") from None
     return sys.modules[name]

@@ -45,7 +45,9 @@ class Simulation:
 
     def record(self, table: str, /, **columns: object) -> None:
         """Add a row for today to one of the study's tables."""
-        declared: Mapping[str, type] = next((own.columns for own in self.params.definition.tables if own.name == table), {})
+        declared: Mapping[str, type] = next(
+            (own.columns for own in self.params.definition.tables if own.name == table), {}
+        )
         if unknown := columns.keys() - declared.keys():
             raise ValueError(f"The study's tables declare no {table}.{min(unknown)}.")
         self.runtime.journal.row(table, **columns)

@@ -54,7 +54,7 @@ def load_code(params: RunParams) -> dict[str, Any]:
 def described(params: RunParams, before: Mapping[str, Any]) -> dict[str, Any]:
     """What a run stores of its plug-ins, by slot. `before` has what it stored so far."""
     return {
-        slot: before.get(slot, {}) | {"path": source.import_path, "digest": source.digest}
+        slot: before.get(slot, {"first_digest": source.digest}) | {"path": source.import_path, "digest": source.digest}
         for slot, source in sources_of(params).items()
     }
 

@@ -11,6 +11,7 @@ from simlib.environments.params import RunParams
 from simlib.models.meter import Gate, Spend
 from simlib.runs.checks import check_ready, check_stored_keys, diverged
 from simlib.runs.engine import Engine, replay_journal
+from simlib.runs.identity import rules_digest
 from simlib.runs.plugins import described, load_code, remember_code
 from simlib.runs.repair import read_or_rebuild, spend_in_journal
 from simlib.runs.scaffold import ScaffoldGame
@@ -55,7 +56,7 @@ class OpenRun:
 
         self._on_progress = on_progress
         self._writer = Writer(run, self.manifest, attempt, recording.offsets)
-        self._record_changes(recording, described(params, recording.plugins), bool(changes))
+        self._record_changes(recording, params, bool(changes))
         self._count_lost_replies(run, recording)
         self.engine = Engine(recording, params, self.code, self._writer, gate)
         self._set("running", None, None)
@@ -104,7 +105,8 @@ class OpenRun:
             self._writer.close()
         self.engine.gateway.close()
 
-    def _record_changes(self, recording: Recording, plugins: dict[str, Any], has_new_settings: bool) -> None:
+    def _record_changes(self, recording: Recording, params: RunParams, has_new_settings: bool) -> None:
+        plugins = described(params, recording.plugins)
         for slot, now in plugins.items():
             if (old := recording.plugins.get(slot, {}).get("digest")) != now["digest"]:
                 change = {"slot": slot, "path": now["path"], "old_digest": old, "new_digest": now["digest"]}
@@ -113,6 +115,8 @@ class OpenRun:
             from_day = max(recording.settings)
             self.manifest.params = recording.settings[from_day]
             self.manifest.plugins = recording.plugins = plugins
+            # A mended study has reproduced the stored days, so the whole run is under its rules.
+            self.manifest.rules_digest = rules_digest(params, recording)
             self._writer.append(encode({"settings": self.manifest.params, "from_day": from_day, "plugins": plugins}))
 
     def _count_lost_replies(self, run: Folder, recording: Recording) -> None:

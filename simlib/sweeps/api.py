@@ -17,6 +17,7 @@ from simlib.runs.progress import progress_bar
 from simlib.runs.results import Run, warehouse
 from simlib.store.folder import Folder, Location
 from simlib.store.journal import Recording
+from simlib.store.manifest import Manifest
 from simlib.sweeps.execution import MAX_WORKERS, Execution
 from simlib.sweeps.plan import Plan
 from simlib.sweeps.result import Sweep
@@ -42,7 +43,8 @@ def sweep(
     """
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
         raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS:,}.")
-    plan, folder = Plan(read_sweep(source, overrides)), Folder.outputs(outputs)
+    folder = Folder.outputs(outputs)
+    plan = Plan(read_sweep(source, overrides), folder)
     with progress_bar(progress) as update:
         execution = Execution(plan, folder, update)
         try:
@@ -54,7 +56,8 @@ def sweep(
 
 def load_sweep(source: SweepSource, /, *, outputs: Location = None, **overrides: Any) -> Sweep:
     """A sweep as far as it has got. It runs nothing, and needs no key."""
-    return Sweep(Plan(read_sweep(source, overrides)), Folder.outputs(outputs))
+    folder = Folder.outputs(outputs)
+    return Sweep(Plan(read_sweep(source, overrides), folder), folder)
 
 
 def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overrides: Any) -> Estimate:
@@ -69,6 +72,7 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
         for run in paid
     ]
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
+    notes += stored.code_notes()
     if parts:
         notes.append(
             "A run with no rate of its own yet counts whole, and costs what its setting does on the first seed."
@@ -111,5 +115,6 @@ def _reported_sweep(settings: SweepSettings, first_runs: Mapping[str, str], outp
     stored = {}
     for key, run_id in first_runs.items():
         with suppress(DamagedRun):  # a setting that was never started is read from today's files
-            stored[key] = Recording.read_start(folder / run_id)
-    return Sweep(Plan(settings, stored), folder)
+            start = Recording.read_start(folder / run_id)
+            stored[key] = replace(start, plugins=Manifest.read(folder / run_id).plugins)  # as mended since
+    return Sweep(Plan(settings, folder, stored), folder)

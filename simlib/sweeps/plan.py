@@ -19,8 +19,11 @@ from simlib.runs.create import run_exists, store_run
 from simlib.runs.identity import changed_keys, fingerprint, rules_digest, run_id_of
 from simlib.runs.layers import flattened, merged, overlaid
 from simlib.runs.params import load_params
+from simlib.runs.results import warehouse
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording, digest
+from simlib.store.manifest import Manifest
+from simlib.sweeps.edited_code import EarlierRuns
 from simlib.sweeps.settings import SweepSettings
 
 # Beyond this many values of one key, each is compared with the first alone.
@@ -38,13 +41,15 @@ class Setting:
     place: tuple[int | None, ...] | None = None
     """The index of its value for each key of the grid; None for a baseline that was added."""
     baselines: list["Setting"] = field(default_factory=list)
+    mended: dict[tuple[int, int], str] = field(default_factory=dict)
+    """By seed and repeat, the runs that an earlier version of its code failed. They keep their ids."""
 
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.params, self.made_with)
 
     def run_id(self, seed: int, repeat: int = 1) -> str:
-        return run_id_of(self.params.definition.name, self.fingerprint, seed, repeat)
+        return self.mended.get((seed, repeat)) or run_id_of(self.params.definition.name, self.fingerprint, seed, repeat)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class PlannedRun:
 
 
 class Plan:
-    def __init__(self, sweep: SweepSettings, stored: Mapping[str, Recording] | None = None) -> None:
+    def __init__(self, sweep: SweepSettings, outputs: Folder, stored: Mapping[str, Recording] | None = None) -> None:
         """For a report, `stored` has what each setting was run with, by `setting_key`, in place of today's files."""
         self.sweep, self._stored = sweep, stored or {}
         self.settings = _grid_settings(sweep, self._made_with)
@@ -75,6 +80,9 @@ class Plan:
             self._add_baselines(self.study.baselines)
         _number_equal_labels(self.settings)
         _check_budget(sweep, self.settings)
+        self.outdated: list[Manifest] = []
+        """Its runs from before an edit of their code, which are not counted."""
+        self._take_up_mended_runs(outputs)
         # World by world, so that a sweep that is cut short still has pairs to compare.
         self.runs = [
             PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat)
@@ -101,6 +109,16 @@ class Plan:
             if setting.baselines and self.study.baselines and not self.study.baselines.is_one(setting.params):
                 pairs += [] if (setting.baselines[0], setting) in pairs else [(setting, setting.baselines[0])]
         return [Contrast(a.label, b.label, tuple(changed_keys(a.params, b.params))) for a, b in dict.fromkeys(pairs)]
+
+    def _take_up_mended_runs(self, outputs: Folder) -> None:
+        with_code = [setting for setting in self.settings if setting.made_with.plugins]
+        stored = {run.run_id: run for run in warehouse(outputs).manifests()} if with_code else {}
+        for setting in with_code:
+            earlier = EarlierRuns(setting.params, setting.made_with, stored.values())
+            for place in product(self.seeds, range(1, self.sweep.repeats + 1)):
+                if setting.run_id(*place) not in stored and (mended := earlier.mended(*place)):
+                    setting.mended[place] = mended
+                self.outdated += [run for run in earlier.of(*place) if run.run_id != setting.run_id(*place)]
 
     def _rules(self, setting: Setting) -> str:
         untreated = self.study.baselines.untreated if self.study.baselines else {}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from simlib.core.money import spend_text
 from simlib.models.meter import Spend
 from simlib.runs.identity import rules_digest
 from simlib.runs.notebook import execute
@@ -130,6 +131,19 @@ class Sweep:
         execute("sweep.ipynb", parameters, path, pinned="report_of")
         return path
 
+    def code_notes(self) -> list[str]:
+        """What edits of the plug-ins have done to its runs."""
+        notes, outdated = [], self.plan.outdated
+        if mended := sum(len(setting.mended) for setting in self.plan.settings):
+            notes.append(f"{mended:,} runs that a plug-in failed go on with the edited code: see `plugin_changes`.")
+        if outdated:
+            spend = Spend()
+            for run in outdated:
+                spend.add(run.total_tokens, run.cost_usd)
+            amount = spend_text(spend.tokens, spend.cost_usd)
+            notes.append(f"{len(outdated):,} runs ({amount}) are from before an edit of their code, and not counted.")
+        return notes
+
     def __repr__(self) -> str:
         return display.as_text(self._summary(), self._headline(), self._shares)
 
@@ -151,7 +165,7 @@ class Sweep:
     def _summary(self) -> list[str]:
         lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
         lines += [f"{self.score_name}, as the mean over seeds with its 95% interval. Results: {self.outputs}"]
-        lines += display.reasons(self.unfinished)
+        lines += [*display.reasons(self.unfinished), *self.code_notes()]
         notes = [
             f"{run.run_id}: {m.serving}" for run in self.plan.runs if (m := self._stored.get(run.run_id)) and m.serving
         ]

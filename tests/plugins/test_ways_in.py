@@ -11,7 +11,7 @@ import pytest
 import simlib
 from simlib.core.errors import InputError
 from simlib.runs.bundle import ROOT, copy_into
-from tests.support.plugins import EQUIPPED, LESSON, MEMORY, SCAFFOLD, STUDY, TOOL, diligent, edit, results_of
+from tests.support.plugins import EQUIPPED, LESSON, MEMORY, SCAFFOLD, STUDY, TOOL, VENDING, diligent, edit, results_of
 from tests.support.sweeps import run_sweep
 
 REMINDER = "Sleep until the sun is up."
@@ -113,3 +113,38 @@ def test_a_plug_ins_source_is_part_of_a_runs_identity(path):
     assert planned() == before
     edit(path, "simlib run", "Try: simlib run")
     assert planned() != before
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.parametrize(
+    ("path", "line", "base"),
+    [(MEMORY, "found = [entry", EQUIPPED), (STUDY, "is_right = answer", {"study": STUDY, "days": 4})],
+)
+def test_a_sweep_goes_on_with_its_mended_runs_and_tells_of_those_left_out(serve, path, line, base, by_hand):
+    server = serve(diligent)
+    content = {"base": base | {"model": server.model()}, "seeds": [1, 2], "baselines": False}
+    edit(path, line, f"1 / 0; {line}")
+    failed = run_sweep(content).runs
+    assert failed["status"].to_list() == ["failed"] * 2
+
+    edit(path, "1 / 0; ", "")
+    if by_hand:
+        simlib.resume(failed["run_id"][0], progress=False)
+    mended = run_sweep(content)
+    assert mended.runs.select("run_id", "status").rows() == [(run_id, "finished") for run_id in failed["run_id"]]
+    assert len(server.requests) == simlib.sql("select count(*) from model_calls").item()
+    assert "2 runs that a plug-in failed go on" in repr(simlib.load_sweep(content))
+
+    edit(path, line, f"pass; {line}")
+    edited = simlib.load_sweep(content)
+    assert edited.counts["finished"] == 0
+    assert "are from before an edit of their code" in repr(edited)
+
+
+def test_a_file_that_cannot_be_loaded_shows_only_its_own_lines():
+    edit(TOOL, "def units_to_order", "import no_such_package\ndef units_to_order")
+    with pytest.raises(simlib.InputError, match=r"(?s)tool\.py.*import no_such_package") as refusal:
+        simlib.run(VENDING, tools=[TOOL])
+    assert "loading.py" not in str(refusal.value)
+    with pytest.raises(simlib.InputError, match=r"Did you mean tool\.py\?"):
+        simlib.run(VENDING, tools=["examples/tools.py:units_to_order"])
