@@ -16,7 +16,6 @@ from typer.main import get_command
 
 import simlib
 from simlib.cli import app
-from simlib.core.errors import Diverged
 from simlib.core.settings import dotted_keys
 from simlib.core.yaml_files import parse_yaml
 from simlib.environments.registry import STUDIES, TABLES
@@ -113,8 +112,7 @@ def test_the_shipped_example_is_a_whole_real_run():
     assert (run.manifest.scripted, run.manifest.days) == (False, 30)
     assert run.sql("select count(distinct agent_id) from model_calls").item() == 6
     assert sum(file.stat().st_size for file in Path("outputs/examples").rglob("*")) < 2_000_000
-    with pytest.raises(Diverged, match=r"use simlib 0\.1\.0"):  # as docs/results.md says
-        simlib.replay(run)
+    assert simlib.replay(run).matches
 
 
 def test_every_setting_is_in_the_manual():

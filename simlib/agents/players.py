@@ -116,7 +116,8 @@ class OutsidePlayer(ScriptedPlayer):
                 return dict(value)
             self._gateway.book(request.agent_id, "scaffold", entry, is_live)
             texts = {name: orjson.dumps(value[key]).decode() for name, key in (("sent", "sent"), ("reply", "message"))}
-            self._journal.row("scaffold_calls", agent_id=request.agent_id, seq=entry["input"][2], **texts)
+            place = {"seq": entry["input"][2], "repeated": value["repeated"]}
+            self._journal.row("scaffold_calls", agent_id=request.agent_id, **place, **texts)
 
     def _take_move(self) -> Json:
         move, self.next_move = self.next_move, None

@@ -102,27 +102,28 @@ class ScaffoldGame(Game):
         with self._one_at_a_time:
             if super().done:
                 raise InputError("The run has ended.")
-            request, unseen = self._request(body)
-            return self._until_stopped(lambda: self._call_model(request, unseen))
+            request, repeated = self._request(body)
+            return self._until_stopped(lambda: self._call_model(request, repeated))
 
-    def _call_model(self, request: Request, unseen: list[Json]) -> Json:
+    def _call_model(self, request: Request, repeated: int) -> Json:
         model = self._agent.setup.scaffold_model
         assert model
         reply = self._open.engine.gateway.complete_unjournalled(request, model)
         for call in reply["message"].get("tool_calls", ()):
             self._calls_named += 1
             call["id"] = call["id"] or f"call_{self._calls_named}"
-        self._hand_in(reply | {"sent": unseen})
+        self._sent = [request.system, *request.messages]
+        self._hand_in(reply | {"repeated": repeated, "sent": [message.data for message in self._sent[repeated:]]})
         return reply
 
-    def _request(self, body: Json) -> tuple[Request, list[Json]]:
-        """With the messages that the last request did not start with: storing all each time would grow as a square."""
+    def _request(self, body: Json) -> tuple[Request, int]:
+        """With the number of messages that it repeats from the last: storing all each time would grow as a square."""
         model = self._agent.setup.scaffold_model
         try:
             given = [_plain(message) for message in body["messages"]]
             pairs = enumerate(zip(self._sent, given, strict=False))
             same = next((place for place, (old, new) in pairs if old.data != new), min(len(self._sent), len(given)))
-            self._sent = first, *rest = [*self._sent[:same], *map(Message, given[same:])]
+            first, *rest = [*self._sent[:same], *map(Message, given[same:])]
             tools = ToolSpecs(body.get("tools") or ())
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"The request is not a chat completion with text and function tools: {error!r}") from None
@@ -130,8 +131,8 @@ class ScaffoldGame(Game):
         fixed = {name for name in _PASSED_ON if getattr(model, name, None) is not None}
         fixed |= {"max_tokens", "max_completion_tokens"} if model and model.output_cap else set()
         options = {name: body[name] for name in _PASSED_ON if body.get(name) is not None and name not in fixed}
-        tokens = tools.tokens + sum(message.tokens for message in self._sent)
-        return Request(self._agent.id, "scaffold", first, rest, tokens, tools, options), given[same:]
+        tokens = tools.tokens + sum(message.tokens for message in (first, *rest))
+        return Request(self._agent.id, "scaffold", first, rest, tokens, tools, options), same
 
 
 def _plain(message: Json) -> Json:

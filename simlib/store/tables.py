@@ -63,7 +63,7 @@ CORE_TABLES = (
         {"content": "string_agg(change, chr(10)) over (partition by run_id, agent_id, store, "
                     "if(store = 'scratchpad', key, seq::varchar) order by seq)"},
     ),
-    table("scaffold_calls", agent_id=str, day=int, seq=int, sent=str, reply=str),
+    table("scaffold_calls", agent_id=str, day=int, seq=int, repeated=int, sent=str, reply=str),
     table("plugin_changes", day=int, slot=str, path=str, old_digest=str, new_digest=str),
     table("shown", history=str, number=int, agent_id=str, day=int, subject=str, field=str, value=float, text=str),
     table(

@@ -73,6 +73,10 @@ def test_the_scaffold(killed_and_resumed):
     assert {request["model"] for request in requests} == {"test-model"}
     assert resumed.table("tool_calls")["tool"].to_list() == ["get_money_balance", "wait_for_next_day"] * 4
     assert resumed.table("scaffold_calls").height == resumed.table("model_calls").height == 8
+    rebuilt = [[]]
+    for repeated, sent in resumed.sql("select repeated, sent from scaffold_calls order by seq").rows():
+        rebuilt.append(rebuilt[-1][:repeated] + json.loads(sent))
+    assert rebuilt[1:] == [request["messages"] for request in requests[:4] + requests[5:]]
 
 
 def test_the_study(killed_and_resumed, serve):

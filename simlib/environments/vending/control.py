@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 from simlib.analysis.source import OneRun
 from simlib.analysis.summary import command
@@ -11,22 +11,22 @@ from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.study import VENDING
 
 
-def alone_control(run: Any) -> OneRun | str | None:
+def alone_control(run: OneRun) -> OneRun | str | None:
     """A stored control; for scripts, one that is computed and not kept; else the command that makes it.
 
     None outside the Arena.
     """
-    world, rules = run.params["world"], run.manifest.rules_version
+    world, rules = run.manifest.params["world"], run.manifest.rules_version
     if world["machines"] == 1 or world["alone"]:
         return None
-    params = run.params | {"world": world | {"alone": True}}
+    params = run.manifest.params | {"world": world | {"alone": True}}
     wanted = _deciding(params)
     for stored in run.neighbours():
         is_alike = (stored.manifest.study, stored.manifest.rules_version) == (VENDING.name, rules)
-        if is_alike and _deciding(stored.params) == wanted:
-            return cast(OneRun, stored)
+        if is_alike and _deciding(stored.manifest.params) == wanted:
+            return stored
     if control := run.recomputed({"world.alone": True}):
-        return cast(OneRun, control)
+        return control
     settings = VendingParams.model_validate(params).model_dump(mode="json", exclude_defaults=True)
     assignments = (shlex.quote(f"{key}={json.dumps(value)}") for key, value in settings.items())
     release = "" if rules == VENDING.rules_version else f"  # with simlib {run.manifest.simlib_version}"
