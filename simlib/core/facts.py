@@ -29,7 +29,7 @@ def joined(separator: str, parts: Iterable[str]) -> Text:
 
 
 def facts_of(text: object) -> tuple[Fact, ...]:
-    return text.facts if isinstance(text, Text) else ()
+    return getattr(text, "facts", ())
 
 
 def every(kind: str, text: object) -> list[Mapping[str, Any]]:
@@ -38,4 +38,7 @@ def every(kind: str, text: object) -> list[Mapping[str, Any]]:
 
 def first(kind: str, text: object) -> Mapping[str, Any]:
     """Empty if the text has no such fact."""
-    return next((fact.values for fact in facts_of(text) if fact.kind == kind), {})
+    for name, values in facts_of(text):  # a plain loop, since a script asks this of each message at each turn
+        if name == kind:
+            return values
+    return {}

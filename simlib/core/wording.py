@@ -110,7 +110,9 @@ def _replacement(file: Path, built_in: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _compiled(source: str) -> Template:
-    return _SANDBOX.from_string(source)
+    template = _SANDBOX.from_string(source)
+    template.globals = dict(template.globals)  # Jinja copies them for each text, and its own mapping is slow to copy
+    return template
 
 
 @cache

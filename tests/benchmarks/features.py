@@ -63,7 +63,7 @@ def resumes(scale):
     }
     run = simlib.run(params, limits={"tokens": 10_000_000 * scale}, progress=False)
     times = {"resume of 10M tokens, Python": seconds(lambda: simlib.resume(run, progress=False))}
-    command = [sys.executable, "-m", "simlib", "resume", run.run_id]
+    command = [sys.executable, "-m", "simlib", "resume", run.run_id, "--no-notebook"]
     times["resume of 10M tokens, CLI"] = seconds(lambda: subprocess.run(command, capture_output=True))
     server.close()
     return times

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from simlib.agents.players import ScriptedPlayer, say, tool_call
-from simlib.core.facts import every, first
+from simlib.core.facts import Text, every, first
 from simlib.core.wording import Answer
 from simlib.environments.market.world.answers import Move, Opening
 from simlib.environments.market.world.books import Figures, figures_in, figures_looked_up
@@ -60,11 +60,14 @@ def _heard(request: Request) -> Iterator[str]:
     """What this trader can see of the deal in question, with the results of its own tools, the latest first."""
     deal_id, is_my_turn = _subject(request), True
     for message in reversed(request.messages if deal_id else ()):
-        role, text = message.data["role"], message.data["content"]
-        if role == "user" and (address := first("addressed", text)).get("deal_id") == deal_id:
-            if is_my_turn := address["agent_id"] == request.agent_id:
+        text = message.data["content"]
+        if type(text) is not Text or not text.facts:
+            continue
+        kind, values = text.facts[0]  # of its outermost template
+        if kind == "addressed":
+            if values["deal_id"] == deal_id and (is_my_turn := values["agent_id"] == request.agent_id):
                 yield text
-        elif role == "tool" and is_my_turn:
+        elif is_my_turn and message.data["role"] == "tool":
             yield text
 
 
