@@ -9,7 +9,7 @@ from scipy import stats
 
 import simlib
 from simlib.analysis.theme import show
-from simlib.sweeps import load_sweep
+from simlib.sweeps import display, load_sweep
 from tests.support.responders import shopkeeper, text_of
 from tests.support.runs import run
 from tests.support.server import call, calls
@@ -51,6 +51,12 @@ def test_the_leaderboard_agrees_with_scipy_and_with_the_runs(serve):
     gap = row(result.differences, first="test-model", second=OPERATOR)
     assert (gap["low"], gap["high"]) == pytest.approx(stats.ttest_rel(ours[::2], theirs).confidence_interval())
     assert row(result.curves, entry="test-model", day=12)["high"] == pytest.approx(entry["high"])
+
+
+def test_a_share_and_its_interval_are_all_shown_as_percentages():
+    result = run_sweep(vending(days=12, seeds=[1, 2, 3], grid={"player": ["idle"]}))
+    shares = result.leaderboard.select("share_of_operator", "share_low", "share_high").drop_nulls().head(1)
+    assert display.as_text([], shares, result._shares).count("%") == 3
 
 
 def test_an_entry_that_lacks_a_world_is_not_ranked(serve):

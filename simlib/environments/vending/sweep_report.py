@@ -93,5 +93,10 @@ def _selling_days(pair: pl.DataFrame, first: str) -> dict[str, Any]:
 
 
 REPORT = SweepReport(
-    _scores, _columns, _curves, tables=_tables, headline=("min", "share_of_operator"), shares=("share_of_operator",)
+    _scores,
+    _columns,
+    _curves,
+    tables=_tables,
+    headline=("min", "share_of_operator"),
+    shares=("share_of_operator", "share_low", "share_high"),
 )
