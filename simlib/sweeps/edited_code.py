@@ -14,7 +14,7 @@ class EarlierRuns:
 
     def __init__(self, params: RunParams, made_with: Recording, stored: Iterable[Manifest]) -> None:
         self._study, self._code = params.definition.name, _digests(made_with.plugins, "digest")
-        self._stored = {run.run_id: run for run in stored if self._code and run.plugins.keys() == self._code.keys()}
+        self._stored = {run.run_id: run for run in stored if run.plugins.keys() == self._code.keys()}
         first_versions = {tuple(_digests(run.plugins, "first_digest").items()) for run in self._stored.values()}
         self._fingerprints = [
             fingerprint(params, replace(made_with, plugins={slot: {"digest": digest} for slot, digest in version}))

@@ -1,7 +1,7 @@
 """A sweep as far as it has got: its runs, and the tables and charts of its report."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -60,10 +60,7 @@ class Sweep:
 
     @property
     def spend(self) -> Spend:
-        spend = Spend()
-        for tokens, cost in self.runs.select("total_tokens", "cost_usd").iter_rows():
-            spend.add(tokens, cost)
-        return spend
+        return _total(self.runs.select("total_tokens", "cost_usd").iter_rows())
 
     @property
     def exit_status(self) -> int:
@@ -137,9 +134,7 @@ class Sweep:
         if mended := sum(len(setting.mended) for setting in self.plan.settings):
             notes.append(f"{mended:,} runs that a plug-in failed go on with the edited code: see `plugin_changes`.")
         if outdated:
-            spend = Spend()
-            for run in outdated:
-                spend.add(run.total_tokens, run.cost_usd)
+            spend = _total((run.total_tokens, run.cost_usd) for run in outdated)
             amount = spend_text(spend.tokens, spend.cost_usd)
             notes.append(f"{len(outdated):,} runs ({amount}) are from before an edit of their code, and not counted.")
         return notes
@@ -198,6 +193,13 @@ class Sweep:
         if manifest.parent_run_id:
             return f"a fork of {manifest.parent_run_id}"
         return "not in this sweep" if manifest.rules_digest in self._rules.values() else "other rules"
+
+
+def _total(bills: Iterable[tuple[int, float | None]]) -> Spend:
+    spend = Spend()
+    for tokens, cost in bills:
+        spend.add(tokens, cost)
+    return spend
 
 
 def _final_score(manifest: Manifest) -> float | None:

@@ -16,9 +16,6 @@ class Day(NamedTuple):
     date: date
     weather: str
 
-    def __str__(self) -> str:
-        return f"Day {self.number} ({self.calendar_text})"
-
     @property
     def calendar_text(self) -> str:
         return f"{_WEEKDAYS[self.date.weekday()]} {self.date}"
