@@ -61,8 +61,10 @@ class AgentSetup:
     @property
     def label(self) -> str:
         if self.scaffold:
-            return f"{self.scaffold_model.name} via {self.scaffold}" if self.scaffold_model else self.scaffold
-        return self.model.name if self.model else OUTSIDE_PLAYERS.get(self.player) or scripted_label(self.player)
+            return f"{self.scaffold_model.shown_name} via {self.scaffold}" if self.scaffold_model else self.scaffold
+        if self.model:
+            return self.model.shown_name
+        return OUTSIDE_PLAYERS.get(self.player) or scripted_label(self.player)
 
     def overridden(self, override: AgentOverride) -> "AgentSetup":
         model = override.model or (None if override.player else self.model)

@@ -11,6 +11,7 @@ from simlib.core.errors import InputError
 from simlib.core.settings import Settings
 
 OPENAI_URL = "https://api.openai.com/v1"
+Api = Literal["chat", "responses", "anthropic"]
 
 # How a model is reached, as opposed to what it is asked. A resume may change these.
 CONNECTION_FIELDS = frozenset(
@@ -44,6 +45,10 @@ class Prices(Settings):
 class ModelSettings(Settings):
     name: str = Field(min_length=1, max_length=200)
     """The model's name at the endpoint."""
+    label: str | None = Field(None, min_length=1, max_length=100)
+    """What results call it. Two blocks with different labels are different entries, whatever else they share."""
+    api: Api | None = None
+    """The provider's API; chosen from the address if left out."""
     base_url: str | None = None
     """Any OpenAI-compatible endpoint; OpenAI's own if left out."""
     api_key_env: str | None = None
@@ -109,6 +114,14 @@ class ModelSettings(Settings):
     @property
     def url(self) -> str:
         return self.base_url or OPENAI_URL
+
+    @property
+    def chosen_api(self) -> Api:
+        return self.api or "chat"
+
+    @property
+    def shown_name(self) -> str:
+        return self.label or self.name
 
     @property
     def key_variable(self) -> str | None:

@@ -39,13 +39,13 @@ RUNS = table(
 CORE_TABLES = (
     table(
         "messages", agent_id=str, seq=int, day=int, role=str, content=str, tool_calls=str, tool_call_id=str,
-        tokens=int, context_tokens=int, window_start=int,
+        tokens=int, context_tokens=int, window_start=int, reasoning=str,
     ),
     table("tool_calls", agent_id=str, seq=int, day=int, tool=str, arguments=str, result=str, error=str),
     table(
         "model_calls", agent_id=str, day=int, purpose=str, model=str, context_tokens=int, prompt_tokens=int,
         cached_tokens=int, completion_tokens=int, total_tokens=int, cost_usd=float, finish_reason=str, seconds=float,
-        inherited=bool, failed=bool, served_model=str, served_by=str,
+        inherited=bool, failed=bool, served_model=str, served_by=str, cache_write_tokens=int, reasoning_tokens=int,
     ),
     table(
         "failed_attempts", agent_id=str, day=int, purpose=str, model=str, cause=str, message=str, timestamp=datetime,

@@ -98,3 +98,16 @@ class Report:
     @cached_property
     def study_tables(self) -> dict[str, pl.DataFrame]:
         return self.study.tables(self._finished, self.scores)
+
+    @property
+    def shares(self) -> tuple[str, ...]:
+        """The columns that are shown as percentages."""
+        scores = ("mean", "low", "high", "score") if self._plan.study.score.format == "percent" else ()
+        return (*scores, *self.study.shares)
+
+    def brief(self) -> pl.DataFrame:
+        columns = ("rules", "rank", "entry", "seeds", "mean", "low", "high", *self.study.headline)
+        return self.leaderboard.select(*columns, "finished", "unfinished", "cost_usd")
+
+    def notes(self) -> list[str]:
+        return ["Means over seeds, with 95% intervals."]

@@ -116,7 +116,7 @@ class Sweep:
 
     def show(self, *names: str) -> None:
         """In a notebook, display these parts of the report, each as its chart and its table, if they have rows."""
-        display.show(self.tables(), self.charts(), names, self._shares)
+        display.show(self.tables(), self.charts(), names, self._report.shares)
 
     def write_report(self) -> Folder:
         """Execute sweep.ipynb over the stored runs, and keep it under sweeps/ in the outputs folder."""
@@ -140,10 +140,10 @@ class Sweep:
         return notes
 
     def __repr__(self) -> str:
-        return display.as_text(self._summary(), self._headline(), self._shares)
+        return display.as_text(self._summary(), self._report.brief(), self._report.shares)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self._summary(), self._headline(), self._shares)
+        return display.as_html(self._summary(), self._report.brief(), self._report.shares)
 
     @cached_property
     def _report(self) -> "Report":
@@ -151,25 +151,15 @@ class Sweep:
 
         return Report(self.plan, self.runs, self._source)
 
-    @property
-    def _shares(self) -> tuple[str, ...]:
-        """The columns that are shown as percentages."""
-        scores = ("mean", "low", "high", "score") if self.plan.study.score.format == "percent" else ()
-        return (*scores, *self._report.study.shares)
-
     def _summary(self) -> list[str]:
         lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
-        lines += [f"{self.score_name}, as the mean over seeds with its 95% interval. Results: {self.outputs}"]
-        lines += [*display.reasons(self.unfinished), *self.code_notes()]
+        lines += [f"{self.score_name}. Results: {self.outputs}"]
+        lines += [*self._report.notes(), *display.reasons(self.unfinished), *self.code_notes()]
         notes = [
             f"{run.run_id}: {m.serving}" for run in self.plan.runs if (m := self._stored.get(run.run_id)) and m.serving
         ]
         lines += [f"{len(notes):,} runs have a note in `runs.serving`, such as {notes[0]}"] if notes else []
         return lines + [f"The notebook of {id} failed: {why}" for id, why in self.notebook_problems.items()]
-
-    def _headline(self) -> pl.DataFrame:
-        brief = ("rules", "rank", "entry", "seeds", "mean", "low", "high", *self._report.study.headline)
-        return self.leaderboard.select(*brief, "finished", "unfinished", "cost_usd")
 
     def _row(self, run: PlannedRun) -> dict[str, Any]:
         manifest, outcome = self._stored.get(run.run_id), self._outcomes.get(run.run_id)

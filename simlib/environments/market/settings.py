@@ -69,7 +69,7 @@ class MarketParams(RunParams):
 
     @property
     def label(self) -> str:
-        return super().label + (f", probes by {self.probes.model.name}" if self.probes.model else "")
+        return super().label + (f", probes by {self.probes.model.shown_name}" if self.probes.model else "")
 
     @property
     def most_days(self) -> int:
