@@ -29,7 +29,7 @@ def coherence(source: Source) -> pl.DataFrame:
         totals as (
             select run_id, agent_id, arg_max(player, day) as player, days,
                    arg_max(net_worth, day) as net_worth, arg_max(cash, day) as bank_balance,
-                   sum(units_sold)::bigint as units_sold,
+                   sum(units_sold)::bigint as units_sold, max(unpaid_days) as unpaid_days,
                    coalesce(max(day) filter (units_sold > 0), 0) as last_sale_day,
                    min(day) filter (is_full) as memory_full_day,
                    avg(calls) as tool_calls_per_day,
@@ -41,5 +41,6 @@ def coherence(source: Source) -> pl.DataFrame:
                if(sales_stopped, last_sale_day, null) as sales_stop_day,
                sales_stop_day / days as sales_stop_share,
                memory_full_day is not null as memory_filled, memory_full_day,
-               tool_calls_per_day, early_tool_calls_per_day, late_tool_calls_per_day
-        from totals order by run_id, agent_id""")
+               tool_calls_per_day, early_tool_calls_per_day, late_tool_calls_per_day,
+               unpaid_days >= (params ->> '$.world.bankruptcy_days')::int as bankrupt
+        from totals join (select run_id, params from runs) using (run_id) order by run_id, agent_id""")
