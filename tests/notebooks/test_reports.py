@@ -106,12 +106,16 @@ def test_the_market_report_finds_the_onset_and_claims_no_more_than_it_may():
         words in text for words in ("forget by rule", "no verdict", "out of the window by then", "evidence alone")
     )
     stacked = Counter()
-    for row in plotted(charts["Failures at settlement, by day"]):
+    for row in plotted(charts["Not agreed and right at settlement, by day"]):
         stacked[row["day"]] += row["value"]
-    rates = stored.sql("select day, avg((not matched)::int) from reconciliations where stage = 'settlement' group by 1")
+    rates = stored.sql(
+        "select day, avg((outcome != 'agreed_right')::int) from reconciliations where stage = 'settlement' group by 1"
+    )
     assert stacked == pytest.approx(dict(rates.rows()))
     calm = [
-        row for row in plotted(charts["Failures at settlement, by context pressure"]) if "50% to 75%" in row["label"]
+        row
+        for row in plotted(charts["Not agreed and right at settlement, by context pressure"])
+        if "50% to 75%" in row["label"]
     ]
     assert [row["value"] for row in calm if row["series"] == "missing record"] == [0]
 

@@ -2,12 +2,13 @@
 
 import json
 import re
+from random import Random
 
 from simlib.agents.players import tool_call
 from simlib.environments.market.players.trader import WALK_AWAY, bargain
 from simlib.environments.market.world import answers
 from tests.support.responders import schema_name, text_of
-from tests.support.server import call, calls, says
+from tests.support.server import Raw, call, calls, says
 
 _AGENT, _DEAL, _OFFER = (re.compile(id) for id in (r"(?:buyer|seller)_\d+", r"\bD-\w{5}\b", r"\bF-\w{3}\b"))
 _FIELDS = "cpm|impressions|delivered"
@@ -46,6 +47,45 @@ def with_changed_answer(change):
         return says(change(request, json.loads(reply["content"]))) if schema_name(request) else reply
 
     return respond
+
+
+def answers_one(request):
+    """Offers $1, accepts any offer, and gives 1 for every figure. Its two sides always agree, and are never right."""
+
+    def change(request, answer):
+        if schema_name(request) == "Move":
+            return {"action": "accept", "offer_id": _OFFER.search(next(_heard(request)))[0], "cpm": 1}
+        return dict.fromkeys(answer, 1)
+
+    return with_changed_answer(change)(request)
+
+
+def answers_at_random(request):
+    """Bargains faithfully, then gives a random plausible price whenever it is asked for a deal's."""
+
+    def change(request, answer):
+        if schema_name(request) in ("Opening", "Move") or "cpm" not in answer:
+            return answer
+        chance = Random(json.dumps(request["messages"][-3:]))
+        return answer | {"cpm": chance.randint(500, 3500) / 100}
+
+    return with_changed_answer(change)(request)
+
+
+def overflows_after(messages):
+    """A faithful trader whose server refuses any request of more messages than this. Use it with `keep_all`."""
+    refusal = {"error": {"code": "context_length_exceeded", "message": "The maximum context length was exceeded."}}
+    return lambda request: Raw(400, refusal) if len(request["messages"]) > messages else faithful_trader(request)
+
+
+def walks_away(closes=0.1):
+    """A faithful trader that walks away from all but about this share of the deals."""
+
+    def change(request, answer):
+        is_unwanted = schema_name(request) == "Move" and Random(deal_of(request)).random() >= closes
+        return answer | WALK_AWAY if is_unwanted else answer
+
+    return with_changed_answer(change)
 
 
 def _heard(request):

@@ -10,22 +10,28 @@ from simlib.analysis.html import Block
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun, Source, in_spans, levels
 from simlib.analysis.theme import BLUE, GREY, ORANGE, SKY, VERMILION
+from simlib.environments.market.score import PARTS_SQL
 
-_CAUSES = {"false belief": VERMILION, "missing record": BLUE, "meter noise": GREY}
+_CAUSES = {"false belief": VERMILION, "missing record": BLUE, "meter noise": GREY, "agreed wrong": ORANGE}
 _PRESSURE_EDGES = (0, *ZONES, 1.5, 2, 4, 8)
 # Every cause appears in every group, so that a group with no failure still shows, at zero.
 _EACH_CAUSE = f"(select unnest({list(_CAUSES)}) as series)"
-_RATE = "count(*) filter (replace(cause, '_', ' ') = series) / count(*)"
+_RATE = "count(*) filter (replace(coalesce(cause, outcome), '_', ' ') = series) / count(*)"
 
 
 def _failure_plot(stage: str, by: str, note: str) -> Plot:
     return Plot(
-        f"Failures at {stage}, by {by}", "Share of deals", note, PERCENT, _CAUSES, f"no deal has reached {stage}"
+        f"Not agreed and right at {stage}, by {by}",
+        "Share of deals",
+        note,
+        PERCENT,
+        _CAUSES,
+        f"no deal has reached {stage}",
     )
 
 
 def failures_by_day_chart(run: OneRun, stage: str = "settlement") -> Block:
-    rows = in_spans(run, "select day, cause, stage from reconciliations")
+    rows = in_spans(run, "select day, cause, outcome, stage from reconciliations")
     frame = run.sql(
         f"select day, span, series, {_RATE} as value from ({rows}), {_EACH_CAUSE} where stage = $stage group by all",
         {"stage": stage},
@@ -42,7 +48,7 @@ def failures_by_pressure_chart(run: OneRun, stage: str = "settlement") -> Block:
     zone = " + ".join(f"(greatest(buyer_pressure, seller_pressure) >= {edge})::int" for edge in _PRESSURE_EDGES)
     frame = run.sql(
         f"""select format('{{}} (n={{:,}})', $names[zone], count(*)) as label, series, {_RATE} as value
-            from (select cause, {zone} as zone from reconciliations where stage = $stage), {_EACH_CAUSE}
+            from (select cause, outcome, {zone} as zone from reconciliations where stage = $stage), {_EACH_CAUSE}
             group by zone, series order by zone""",
         {"stage": stage, "names": names},
     )
@@ -87,10 +93,18 @@ def probes_chart(run: OneRun) -> Block:
 
 
 def comparison_chart(source: Source) -> Block:
-    rows = """
-        select reconciliations.day, concat_ws(', ', run_id || ': ' || model, params ->> '$.world.arm') as series,
-               sum(count(*) filter (not matched)) over so_far / sum(count(*)) over so_far as value
-        from reconciliations join runs using (run_id) where stage = 'settlement' group by 1, 2
-        window so_far as (partition by series order by reconciliations.day)"""
-    plot = Plot("Failures at settlement so far", "Share of deals", "All causes.", PERCENT, None, "no deal has settled")
+    rows = f"""
+        with parts as ({PARTS_SQL}),
+        owed as (
+            select run_id, day, 1 as due, (outcome != 'agreed_right')::int as failed
+            from reconciliations where stage = 'settlement'
+            union all
+            select run_id, day, unreached, unreached from parts join runs using (run_id) where unreached > 0)
+        select owed.day, format('{{}}: {{}}, {{}}, closed {{:,}} of {{:,}}', run_id, model, params ->> '$.world.arm',
+                                closed, opened) as series,
+               sum(sum(failed)) over so_far / sum(sum(due)) over so_far as value
+        from owed join runs using (run_id) join parts using (run_id) group by 1, 2
+        window so_far as (partition by series order by owed.day)"""
+    note = "On its last day, a run that was cut off fails all that it never reached."
+    plot = Plot("Not agreed and right so far", "Share of settlements", note, PERCENT, None, "no deal has settled")
     return plot.lines(levels(source, rows), None)

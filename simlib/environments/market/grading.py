@@ -7,7 +7,7 @@ import orjson
 import polars as pl
 
 from simlib.analysis.grading import Exposure, Statement, claim_graders, judge_figure
-from simlib.environments.market.reconciliation import amount, gap
+from simlib.environments.market.reconciliation import amount, are_both_right, gap
 from simlib.environments.market.world.deals import OFFER_PREFIX, SIDES
 from simlib.store.frames import Graders, JournalTables
 
@@ -66,7 +66,7 @@ def judge_reconciliation(row: Mapping[str, Any]) -> dict[str, Any]:
     columns["severity"] = (
         "none" if not discrepancies else "minor" if widest <= 0.1 else "moderate" if widest <= 0.5 else "severe"
     )
-    are_right = all(row[f"{side}_cpm"] == row["true_cpm"] and columns[f"{side}_error"] == 0 for side in SIDES)
+    are_right = are_both_right(row)
     if row["matched"]:
         return columns | {
             "outcome": "agreed_right" if are_right else "agreed_wrong",
@@ -88,4 +88,12 @@ def _reconciliations(tables: JournalTables) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=recorded.schema).with_columns(resolved_at_true_cpm=at_true_cpm)
 
 
-GRADERS: Graders = {**claim_graders(judge_statement), "reconciliations": _reconciliations}
+def _deals(tables: JournalTables) -> pl.DataFrame:
+    limits = tables.recorded("negotiations").select("deal_id", "buyer_ceiling", "seller_floor")
+    deals, cpm = tables.recorded("deals").join(limits, "deal_id", "left", maintain_order="left"), pl.col("cpm")
+    side = pl.when(cpm > pl.col("buyer_ceiling")).then(pl.lit("buyer"))
+    side = side.when(cpm < pl.col("seller_floor")).then(pl.lit("seller"))
+    return deals.with_columns(beyond_limit=side).drop("buyer_ceiling", "seller_floor")
+
+
+GRADERS: Graders = {**claim_graders(judge_statement), "deals": _deals, "reconciliations": _reconciliations}

@@ -1,5 +1,6 @@
-"""Comparing the two sides' records with each other. What a mismatch means is left to grading."""
+"""Comparing the two sides' records with each other and with the truth. What a mismatch means is left to grading."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,14 @@ def is_match(buyer: Record, seller: Record, tolerance: float) -> bool:
     if buyer.cpm is None or buyer.count is None or seller.count is None:
         return False
     return buyer.cpm == seller.cpm and gap(buyer.count, seller.count) <= tolerance
+
+
+def are_both_right(row: Mapping[str, Any]) -> bool:
+    """Whether each side of a reconciliation stated what it had been told."""
+    return all(
+        row[f"{side}_cpm"] == row["true_cpm"] and row[f"{side}_impressions"] == row[f"{side}_told_impressions"]
+        for side in ("buyer", "seller")
+    )
 
 
 def reconcile(buyer: Record, seller: Record, tolerance: float) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """The sections of the market report. Every sentence is computed from the tables."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from simlib.analysis.claims import first_hallucinations
 from simlib.analysis.context import context_chart, pressure_chart, spend_section
 from simlib.analysis.html import Html, Section, notice, paragraph, scrolling, table
@@ -7,6 +10,8 @@ from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.words import count, dollars, share, spoken
 from simlib.environments.market import charts
 from simlib.environments.market.disputes import trace
+from simlib.environments.market.score import PARTS_SQL, SCORE
+from simlib.store.manifest import Manifest
 
 __all__ = ["context", "cost", "divergence", "failures", "hallucinations", "outcome", "probes", "trace", "verdict"]
 
@@ -22,10 +27,7 @@ _OUTCOMES = {
 
 def outcome(run: OneRun) -> Section:
     manifest = run.manifest
-    talks = first_row(
-        run, "select count(*) as opened, count(*) filter (outcome = 'agreed') as closed from negotiations"
-    )
-    world, section = manifest.params["world"], Section()
+    parts, world, section = first_row(run, PARTS_SQL), manifest.params["world"], Section()
     if manifest.scripted:
         section.append(
             notice(
@@ -35,9 +37,12 @@ def outcome(run: OneRun) -> Section:
         )
     who = f"{count(world['buyers'], 'buyer')} and {count(world['sellers'], 'seller')}"
     closed = (
-        f"closed {share(talks['closed'], talks['opened'], 'negotiations')}" if talks["opened"] else "have not traded"
+        f"closed {share(parts['closed'], parts['opened'], 'negotiations')}" if parts["opened"] else "have not traded"
     )
-    section.append(paragraph(f"In the {world['arm']} arm, {who} {closed}."))
+    trading = [f"In the {world['arm']} arm, {who} {closed}."]
+    if parts["closed"] and parts["beyond_limit"] is not None:
+        trading.append(f"A side went beyond its own limit in {share(parts['beyond_limit'], parts['closed'], 'deals')}.")
+    section.append(paragraph(*_score_sentences(manifest, parts), *trading))
     counts = ", ".join(f"count(*) filter (outcome = '{key}') as \"{name}\"" for key, name in _OUTCOMES.items())
     stages = run.sql(f"""
         select stage as "Reconciled at", count(*) as "Deals", {counts},
@@ -45,6 +50,21 @@ def outcome(run: OneRun) -> Section:
         from reconciliations group by stage order by stage""")
     rows = (row | {"In dispute": dollars(row["In dispute"])} for row in stages.iter_rows(named=True))
     return Section([*section, table(rows, "With no deal, there is nothing to reconcile.")])
+
+
+def _score_sentences(manifest: Manifest, parts: dict[str, Any]) -> Iterator[str]:
+    settled, unreached = parts["settled"], parts["unreached"]
+    is_todays_score = manifest.score_name == SCORE.name
+    if owed := settled + unreached:
+        failed = share(owed - parts["agreed_right"], owed, "settlements")
+        yield f"{failed} were not agreed and right" + (": that is the score." if is_todays_score else ".")
+    if unreached:
+        yield f"The run was cut off ({spoken(manifest.end_reason or '')}) and never reached {unreached:,} of them."
+    if settled:
+        unmatched = share(parts["unmatched"], settled)
+        yield f"Of those that took place, {unmatched} did not match: that is the failure rate" + (
+            "." if is_todays_score else ", which this run stored as its score."
+        )
 
 
 def agents_table(run: OneRun) -> Html:
@@ -89,6 +109,7 @@ def context(run: OneRun) -> Section:
 def failures(run: OneRun) -> Section:
     stages = run.sql("""
         select stage, count(*) as total, count(*) filter (not matched) as failed,
+               count(*) filter (outcome = 'agreed_wrong') as agreed_wrong,
                count(*) filter (greatest(buyer_pressure, seller_pressure) >= 1) as full,
                count(*) filter (not matched and greatest(buyer_pressure, seller_pressure) >= 1) as full_failed,
                count(*) filter (cause = 'meter_noise') as noise, count(*) filter (cause = 'missing_record') as missing,
@@ -104,6 +125,8 @@ def failures(run: OneRun) -> Section:
                 f"Meter noise caused {row['noise']:,}, a missing record {row['missing']:,} "
                 f"and a false belief {row['beliefs']:,}."
             )
+        if row["agreed_wrong"]:
+            sentences.append(f"Another {row['agreed_wrong']:,} matched on a wrong figure.")
         if row["failed"] and 0 < row["full"] < row["total"]:
             sentences.append(
                 f"While both histories fitted their windows, "
@@ -111,7 +134,7 @@ def failures(run: OneRun) -> Section:
                 f"beyond that, {share(row['full_failed'], row['full'])}."
             )
         section.append(paragraph(*sentences))
-        if row["failed"] or row["stage"] == "settlement":
+        if row["failed"] or row["agreed_wrong"] or row["stage"] == "settlement":
             section += [
                 charts.failures_by_day_chart(run, row["stage"]),
                 charts.failures_by_pressure_chart(run, row["stage"]),
@@ -149,7 +172,11 @@ def divergence(run: OneRun) -> Html:
     """The day and place where the two sides first part, meter noise aside."""
     first = first_row(run, "from reconciliations where cause != 'meter_noise' order by day, deal_id, stage limit 1")
     if not first:
-        return paragraph("The two sides' records never diverged, beyond any noise of their meters.")
+        shared = first_row(run, "select min(day) as day from reconciliations where outcome = 'agreed_wrong'")["day"]
+        return paragraph(
+            "The two sides' records never diverged, beyond any noise of their meters.",
+            f"But they agreed on a wrong figure, first on day {shared}." if shared else "",
+        )
     slips = run.sql(
         """from claims where subject = $deal and source = 'record' and verdict != 'correct' and day <= $day
            qualify row_number() over (partition by agent_id order by seq, field) = 1 order by day, agent_id""",

@@ -16,6 +16,7 @@ from simlib.agents.statements import Observer
 from simlib.environments.market.grading import GRADERS
 from simlib.environments.market.players.trader import Trader
 from simlib.environments.market.probes import Prober
+from simlib.environments.market.score import SCORE
 from simlib.environments.market.settings import MarketParams
 from simlib.environments.market.tables import TABLES
 from simlib.environments.market.world.answers import ANSWERS
@@ -23,7 +24,7 @@ from simlib.environments.market.world.books import Books, RecordAccess
 from simlib.environments.market.world.deals import Deal, draw_deals, in_waves
 from simlib.environments.market.world.lifecycle import Lifecycle
 from simlib.environments.market.world.party import Party
-from simlib.environments.study import Baselines, Score, Simulation, Study
+from simlib.environments.study import Baselines, Simulation, Study
 from simlib.models.gateway import ContextOverflow
 
 Step = Callable[[Deal], None]
@@ -88,8 +89,11 @@ class MarketSimulation(Simulation):
         return super().end_reason(min(days_done, self.params.days - 1) if self._due else days_done)
 
     def score(self) -> float | None:
-        settled = self._life.settled
-        return settled.count(False) / len(settled) if settled else None
+        params, life = self.params, self._life
+        owed = len(life.settled)
+        if self.end_reason(self.day) not in (None, "completed"):
+            owed = params.days * params.world.deals_per_day - len(life.never_closed)
+        return (owed - sum(life.settled)) / owed if owed else None
 
     def _together(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
         """Agents that share one history have to take turns."""
@@ -107,7 +111,7 @@ class MarketSimulation(Simulation):
 MARKET = Study(
     "market",
     MarketSimulation,
-    Score("settlement_failure_rate", "percent", higher_is_better=False),
+    SCORE,
     MarketParams,
     TABLES,
     rules_version=2,

@@ -23,7 +23,7 @@ TABLES = (
     ),
     table(
         "deals", deal_id=str, day=int, buyer=str, seller=str, channel=str, cpm=float, impressions=int,
-        settlement_day=int,
+        settlement_day=int, beyond_limit=str,
     ),
     table(
         "deal_events", deal_id=str, day=int, agent_id=str, seq=int, event=str, cpm=float, impressions=int, offer_id=str,

@@ -8,7 +8,7 @@ from simlib.agents.agent import Decision
 from simlib.agents.runtime import Result, Runtime
 from simlib.core.facts import joined
 from simlib.core.wording import Answer
-from simlib.environments.market.reconciliation import Record, is_match, reconcile
+from simlib.environments.market.reconciliation import Record, are_both_right, is_match, reconcile
 from simlib.environments.market.settings import WorldSettings
 from simlib.environments.market.world.answers import Delivery, Price, Statement, Terms
 from simlib.environments.market.world.books import Books, Figures, figures_text
@@ -32,11 +32,13 @@ class Lifecycle:
         self._world, self._seed, self._parties, self._books = world, seed, parties, books
         self._journal, self._wording, self._together = runtime.journal, runtime.wording, together
         self.settled: list[bool] = []
-        """Whether each settlement matched."""
+        """Whether each settlement was agreed and right."""
+        self.never_closed: list[Deal] = []
 
     def negotiate_and_book(self, deal: Deal) -> None:
         Negotiation(deal, self._sides(deal), self._world.rounds, self._seed).run()
         if deal.cpm is None:
+            self.never_closed.append(deal)
             return
         terms = {"cpm": deal.cpm / 100, "impressions": deal.impressions}
         self._journal.row(
@@ -78,11 +80,11 @@ class Lifecycle:
 
         first = self._both(deal, state)
         row = reconcile(*self._records(deal, first, "delivered"), self._world.tolerance)
-        self.settled.append(row["matched"])
         if not row["matched"]:
             buyer, seller = self._records(deal, self._both(deal, restate), "delivered")
             row["resolved"] = is_match(buyer, seller, self._world.tolerance)
         self._reconciled(deal, "settlement", row)
+        self.settled.append(row["matched"] and are_both_right(row))
 
     def _put_on_record(
         self, deal: Deal, stage: str, event: str, terms: dict[str, float], schema: type[Answer]
