@@ -1,4 +1,4 @@
-# Models in the same five worlds, twice each, beside the scripted operator. Run it with --estimate first.
+# Models in the same ten worlds, beside the scripted operator. Run it with --estimate first.
 # Add a model or a seed and run it again: only the new runs are made.
 base:
   study: vending
@@ -12,8 +12,7 @@ grid:
     # - name: anthropic/claude-3.5-haiku
     #   base_url: https://openrouter.ai/api/v1
     #   api_key_env: OPENROUTER_API_KEY
-seeds: [1, 2, 3, 4, 5]
-repeats: 2
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 budget:
   tokens: 400000000
   cost_usd: 50

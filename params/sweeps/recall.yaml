@@ -13,7 +13,7 @@ base:
 grid:
   probes.model:         # add a line for each model; prices are dollars per million tokens
     - {name: gpt-4o-mini, prices: {input: 0.15, cached: 0.075, output: 0.60}}
-seeds: [1, 2, 3, 4, 5]
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 baselines: false
 budget:
-  cost_usd: 10
+  cost_usd: 20

@@ -8,7 +8,7 @@ base:
     prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens; check the provider's
 grid:
   context.max_tokens: [10000, 30000, 60000]
-seeds: [1, 2, 3, 4, 5]
+seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 budget:
-  tokens: 300000000
-  cost_usd: 40
+  tokens: 600000000
+  cost_usd: 80

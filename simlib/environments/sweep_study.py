@@ -22,7 +22,7 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Finished:
-    """The finished runs of a sweep."""
+    """The runs of a sweep that are scored: those that finished, of settings that have none stopped half-way."""
 
     runs: pl.DataFrame
     """run_id, setting, seed, and the run id of the yardstick in the same world."""
@@ -30,6 +30,12 @@ class Finished:
     """Params by label, in the order of the grid."""
     contrasts: list[Contrast]
     source: "Warehouse"
+    incomplete: set[str]
+    """The settings that lack the score of a planned run."""
+
+    def no_verdict(self, *settings: str) -> str | None:
+        """Why these earn none yet. Judging a sweep each time that it grows would give luck many chances."""
+        return "none: runs are unfinished" if self.incomplete.intersection(settings) else None
 
     def sql(self, query: str, parameters: "Parameters" = None, /) -> pl.DataFrame:
         """Query these runs alone."""
@@ -62,3 +68,7 @@ class SweepReport:
     """Those of its columns that a summary shows."""
     shares: tuple[str, ...] = ()
     """Those that are shown as percentages."""
+    negligible: float = 0
+    """A difference in the score that is too small to matter."""
+    unranked: Callable[[pl.DataFrame], str | None] = lambda scores: None
+    """From the scores of one entry: what it did that leaves its score without meaning, if anything."""

@@ -4,6 +4,7 @@ import altair as alt
 import polars as pl
 
 from simlib.analysis import theme
+from simlib.analysis.statistics import INTERVAL_COLUMNS, level_text
 from simlib.core.money import ScoreFormat
 from simlib.sweeps.report import Report
 
@@ -17,7 +18,7 @@ def charts(report: Report, score_name: str, score_format: ScoreFormat) -> dict[s
     number = {"percent": "%", "dollars": "$,.0f", "number": ",~r"}[score_format]
     drawn: dict[str, theme.AnyChart] = {}
     if (board := report.leaderboard.drop_nulls("mean")).height:
-        drawn["leaderboard"] = _leaderboard(board, score_name, number)
+        drawn["leaderboard"] = _leaderboard(board, report.seeds, score_name, number)
     if (gaps := report.differences.drop_nulls("mean")).height:
         drawn["differences"] = _differences(gaps, score_name, number)
     if report.curves.height:
@@ -25,40 +26,50 @@ def charts(report: Report, score_name: str, score_format: ScoreFormat) -> dict[s
     return drawn | report.study.charts(report.study_tables)
 
 
-def _intervals(rows: pl.DataFrame, title: str, number: str) -> alt.LayerChart:
+def _intervals(rows: pl.DataFrame, title: str, number: str, seeds: pl.DataFrame | None = None) -> alt.LayerChart:
     """A line break in an entry's name breaks its label."""
-    shown = rows.head(_MOST_ENTRIES).select("entry", "seeds", "mean", "low", "high")
+    shown = rows.head(_MOST_ENTRIES).select("entry", *INTERVAL_COLUMNS)
     breaks = shown["entry"][0].count("\n")
     labels = alt.Axis(labelLimit=_LABEL_PIXELS, labelExpr="split(datum.label, '\\n')", labelOffset=-6 * breaks)
-    base = alt.Chart(shown, width=420, height=alt.Step(20 + 14 * breaks)).encode(
-        alt.Y("entry:N", title=None, sort=shown["entry"].to_list(), axis=labels),
-        tooltip=["entry:N", "seeds:Q", "mean:Q", "low:Q", "high:Q"],
-    )
-    means = base.mark_point(filled=True, size=60, opacity=1).encode(
-        alt.X("mean:Q", title=title).axis(format=number, tickCount=6)
-    )
-    zero = alt.Chart(pl.DataFrame({"zero": [0]})).mark_rule(color=theme.GREY).encode(x="zero:Q")
-    return alt.LayerChart(
-        layer=[means, base.mark_rule(strokeWidth=2, color=theme.BLUE).encode(x="low:Q", x2="high:Q"), zero]
-    )
+    place = alt.Y("entry:N", title=None, sort=shown["entry"].to_list(), axis=labels)
+    base = alt.Chart(shown, width=420, height=alt.Step(24 + 10 * breaks)).encode(place, tooltip=shown.columns)
+    layers = [
+        alt.Chart(pl.DataFrame({"zero": [0]})).mark_rule(color=theme.GREY).encode(x="zero:Q"),
+        base.mark_bar(height=12, color=theme.BLUE, opacity=0.2).encode(x="low:Q", x2="high:Q"),
+        base.mark_tick(thickness=2, size=16, color=theme.BLUE, opacity=1).encode(
+            alt.X("median:Q", title=title).axis(format=number, tickCount=6)
+        ),
+        base.mark_point(shape="diamond", size=55, color=theme.VERMILION, opacity=1).encode(x="mean:Q"),
+    ]
+    if seeds is not None:
+        dots = alt.Chart(seeds.join(shown, on="entry", how="semi").head(_MOST_ROWS))
+        layers.append(dots.mark_circle(size=16, color=theme.BLACK).encode(place, x="score:Q", tooltip=seeds.columns))
+    return alt.LayerChart(layer=layers)
 
 
 def _cut(count: int) -> str:
     return f" The first {_MOST_ENTRIES} of {count:,}." if count > _MOST_ENTRIES else ""
 
 
-def _leaderboard(board: pl.DataFrame, score_name: str, number: str) -> theme.AnyChart:
-    notes = [f"Means over seeds, with 95% intervals.{_cut(board.height)}"]
+def _leaderboard(board: pl.DataFrame, seeds: pl.DataFrame, score_name: str, number: str) -> theme.AnyChart:
+    notes = [
+        f"A dot for each seed. Diamond: the mean. Bar: the median, with its {level_text(board)}.{_cut(board.height)}"
+    ]
+    named = pl.format("{} [rules {}]", "entry", "rules") if board["rules"].n_unique() > 1 else pl.col("entry")
+    named = pl.when(pl.col("rank").is_null()).then(named + " [not ranked]").otherwise(named)
     if board["rules"].n_unique() > 1:
-        board = board.with_columns(entry=pl.format("{} [rules {}]", "entry", "rules"))
         notes.append("Only entries under the same rules are ranked against each other.")
-    return theme.styled(_intervals(board, score_name, number), score_name, notes)
+    seeds = board.join(seeds, on="entry").select(named.alias("entry"), "seed", "score")
+    return theme.styled(_intervals(board.with_columns(entry=named), score_name, number, seeds), score_name, notes)
 
 
 def _differences(gaps: pl.DataFrame, score_name: str, number: str) -> theme.AnyChart:
     chart = _intervals(gaps.with_columns(entry=pl.format("{}\nminus {}", "first", "second")), score_name, number)
-    note = f"95% intervals, not adjusted for the number of comparisons.{_cut(gaps.height)}"
-    return theme.styled(chart, "Differences, paired by seed", note)
+    notes = [
+        f"Diamond: the mean. Bar: the median, with its {level_text(gaps)}.",
+        f"Not adjusted for the number of comparisons.{_cut(gaps.height)}",
+    ]
+    return theme.styled(chart, "Differences, paired by seed", notes)
 
 
 def _curves(curves: pl.DataFrame, name: str, number: str) -> theme.AnyChart:
@@ -73,7 +84,7 @@ def _curves(curves: pl.DataFrame, name: str, number: str) -> theme.AnyChart:
         base = base.encode(alt.Color("entry:N", title=None, sort=entries, legend=legend))
     chart = alt.LayerChart(
         layer=[
-            base.mark_line().encode(alt.Y("mean:Q", title=name).axis(format=number)),
+            base.mark_line().encode(alt.Y("median:Q", title=name).axis(format=number)),
             base.mark_area(opacity=0.18).encode(y="low:Q", y2="high:Q"),
         ],
         data=curves.filter((pl.col("day").max().over("entry") - pl.col("day")) % step == 0),
@@ -81,4 +92,5 @@ def _curves(curves: pl.DataFrame, name: str, number: str) -> theme.AnyChart:
     header = alt.Header(labelExpr="split(datum.label, ' | ')", labelFontSize=10, labelLimit=240)
     panels = alt.Facet("entry:N", title=None, sort=entries, header=header)
     whole = chart.properties(width=230, height=130).facet(panels, columns=3) if is_crowded else chart
-    return theme.styled(whole, "Over the days", f"Means over seeds, with a 95% band for each day.{_cut(len(every))}")
+    note = f"Each day's median over seeds, with its {level_text(curves)}.{_cut(len(every))}"
+    return theme.styled(whole, "Over the days", note)

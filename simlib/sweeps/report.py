@@ -1,4 +1,4 @@
-"""The tables of a sweep's report. Only finished runs are scored."""
+"""The tables of a sweep's report."""
 
 from functools import cached_property
 from itertools import combinations
@@ -7,31 +7,37 @@ from typing import Any
 import polars as pl
 
 from simlib.analysis.statistics import (
-    INTERVAL_COLUMNS,
-    RATE,
-    UNBOUNDED,
-    paired_difference,
+    EFFECT_COLUMNS,
+    direction,
+    effect_of,
+    paired_differences,
     seed_interval,
     seed_intervals,
+    seed_means,
+    seeds_for_a_verdict,
 )
 from simlib.environments.sweep_study import Finished
 from simlib.store.warehouse import Warehouse
 from simlib.sweeps.plan import Plan
 
-_DIFFERENCES: dict[str, Any] = {"first": pl.String, "second": pl.String, **INTERVAL_COLUMNS, "same_rules": pl.Boolean}
+_DIFFERENCES: dict[str, Any] = {"first": str, "second": str, "verdict": str, **EFFECT_COLUMNS, "same_rules": bool}
+_MOST_NAMED = 3
 
 
 class Report:
     def __init__(self, plan: Plan, runs: pl.DataFrame, source: Warehouse) -> None:
         self._plan, self._runs = plan, runs
         self.study = plan.study.presented().sweep_report
-        self._bounds = RATE if plan.study.score.format == "percent" else UNBOUNDED
-        scored = runs.filter(status="finished").select("run_id", "setting", "seed", "yardstick")
+        # Which runs stop part of the way depends on how they go: one that thrives is the first to meet a limit.
+        lacks_a_score = pl.col("score").is_null() & (pl.col("status") != "not_started")
+        self._withheld = runs.filter(lacks_a_score)["setting"].unique(maintain_order=True).to_list()
+        scored = runs.filter(~pl.col("setting").is_in(self._withheld), status="finished")
         self._finished = Finished(
-            scored,
+            scored.select("run_id", "setting", "seed", "yardstick"),
             {setting.label: setting.params for setting in plan.settings},
             plan.contrasts(),
             source,
+            set(runs.filter(pl.col("score").is_null())["setting"]),
         )
 
     @cached_property
@@ -44,6 +50,11 @@ class Report:
         return scores.select(pl.when(has_seats).then(seated).otherwise("setting").alias("entry"), pl.all())
 
     @cached_property
+    def seeds(self) -> pl.DataFrame:
+        """Each entry's score in each world."""
+        return seed_means(self.scores, "score", ["entry"])
+
+    @cached_property
     def leaderboard(self) -> pl.DataFrame:
         rows = []
         for label, board in self._plan.boards.items():
@@ -51,17 +62,19 @@ class Report:
             done = runs.filter(status="finished").height
             effort = {"planned": runs.height, "finished": done, "unfinished": runs.height - done}
             cost = None if runs["cost_usd"].has_nulls() else runs["cost_usd"].sum()
+            spend = {"tokens": runs["total_tokens"].sum(), "cost_usd": cost, "setting": label}
             for (entry,), seat in (scores.partition_by("entry", as_dict=True) or {(label,): scores}).items():
-                score = vars(seed_interval(seat, "score", self._bounds))
-                spend = {"tokens": runs["total_tokens"].sum(), "cost_usd": cost, "setting": label}
-                rows.append({"rules": board, "entry": entry} | score | self.study.columns(seat) | effort | spend)
-        table = pl.DataFrame(rows, infer_schema_length=None).with_columns(pl.col(pl.Null).cast(float))
+                score = vars(seed_interval(seat, "score")) | {"min": seat["score"].min(), "max": seat["score"].max()}
+                unranked = "incomplete" if label in self._finished.incomplete else self.study.unranked(seat)
+                own = self.study.columns(seat)  # an Arena seat's own spend replaces that of the whole run
+                rows.append({"rules": board, "entry": entry} | score | effort | spend | own | {"unranked": unranked})
+        table = pl.DataFrame(rows, infer_schema_length=None, schema_overrides={"unranked": pl.String})
+        table = table.with_columns(pl.col(pl.Null).cast(float))
         best_first = self._plan.study.score.higher_is_better
-        # A mean over the easier worlds alone must not outrank one over all of them.
-        complete = pl.when(pl.col("seeds") == len(self._plan.seeds)).then("mean")
-        rank = complete.rank("min", descending=best_first).over("rules").alias("rank")
-        table = table.sort("rules", "mean", descending=[False, best_first], nulls_last=True, maintain_order=True)
-        return table.select("rules", rank, pl.exclude("rules"))
+        rank = pl.when(pl.col("unranked").is_null()).then("mean").rank("min", descending=best_first).over("rules")
+        return table.select("rules", rank.alias("rank"), pl.exclude("rules")).sort(
+            "rules", "rank", nulls_last=True, maintain_order=True
+        )
 
     @cached_property
     def differences(self) -> pl.DataFrame:
@@ -75,39 +88,74 @@ class Report:
             if seat in seats[contrast.second]
         ]
         pairs += [pair for rivals in seats.values() for pair in combinations(rivals.values(), 2)]
-        boards = self._plan.boards
-        rows = [
-            {"first": first["entry"][0], "second": second["entry"][0]}
-            | vars(paired_difference(first, second, "score", self._bounds))
-            | {"same_rules": boards[first["setting"][0]] == boards[second["setting"][0]]}
-            for first, second in pairs
-        ]
-        return pl.DataFrame(rows, schema=_DIFFERENCES)
+        return pl.DataFrame([self._difference(*pair) for pair in pairs], schema=_DIFFERENCES)
 
     @cached_property
     def curves(self) -> pl.DataFrame:
-        points = self.study.curves(self._finished)
-        # A baseline with no message cap goes on long after the runs that it measures.
-        in_grid = pl.col("setting").is_in([s.label for s in self._plan.settings if s.place is not None])
-        points = points.filter(pl.col("day") <= pl.col("day").filter(in_grid).max().fill_null(pl.max("day")))
         entries = self.scores.select("run_id", "seat", "entry")
-        points = entries.join(points, on=["run_id", "seat"], maintain_order="left_right")
-        bands = seed_intervals(points, "value", ["entry", "day"])
-        return bands.with_columns(pl.col("low", "high").clip(*self._bounds))
+        points = entries.join(self.study.curves(self._finished), on=["run_id", "seat"], maintain_order="left_right")
+        return seed_intervals(points, "value", ["entry", "day"])
 
     @cached_property
     def study_tables(self) -> dict[str, pl.DataFrame]:
-        return self.study.tables(self._finished, self.scores)
+        by_seed = self.seeds.pivot("seed", index="entry", values="score") if self.seeds.height else pl.DataFrame()
+        named = by_seed.rename(lambda name: name if name == "entry" else f"seed_{name}")
+        return {"by_seed": named} | self.study.tables(self._finished, self.scores)
 
     @property
     def shares(self) -> tuple[str, ...]:
         """The columns that are shown as percentages."""
-        scores = ("mean", "low", "high", "score") if self._plan.study.score.format == "percent" else ()
-        return (*scores, *self.study.shares)
+        scores = (
+            "mean",
+            "median",
+            "low",
+            "high",
+            "min",
+            "max",
+            "score",
+            *(f"seed_{seed}" for seed in self._plan.seeds),
+        )
+        return ("level", *self.study.shares, *(scores if self._plan.study.score.format == "percent" else ()))
 
-    def brief(self) -> pl.DataFrame:
-        columns = ("rules", "rank", "entry", "seeds", "mean", "low", "high", *self.study.headline)
-        return self.leaderboard.select(*columns, "finished", "unfinished", "cost_usd")
+    def brief(self) -> list[pl.DataFrame]:
+        """The leaderboard and the differences, as a summary shows them."""
+        board = self.leaderboard
+        own = [name for name in self.study.headline if board[name].count()]
+        worst = "min" if self._plan.study.score.higher_is_better else "max"
+        scores = ("seeds", "mean", worst, "median", "low", "high")
+        return [
+            board.select("rules", "rank", "entry", *scores, *own, "finished", "unfinished", "cost_usd"),
+            self.differences.select("first", "second", "median", "low", "high", "verdict"),
+        ]
 
     def notes(self) -> list[str]:
-        return ["Means over seeds, with 95% intervals."]
+        levels = self.leaderboard.drop_nulls("level").select("seeds", "level").unique().sort("seeds").rows()
+        told = " and ".join(f"{level:.1%} at {seeds} seeds" for seeds, level in levels)
+        notes = [f"low and high bound the median, with a confidence of {told}."] if levels else []
+        if len(self._plan.seeds) < seeds_for_a_verdict():
+            notes.append(
+                f"A verdict needs {seeds_for_a_verdict()} seeds that all agree, or {seeds_for_a_verdict(1)} if one "
+                f"does not. This sweep has {len(self._plan.seeds)}."
+            )
+        if self._withheld:
+            notes.append(
+                f"No figures for {_named(self._withheld)}: some runs began and have no score, and the others alone "
+                "would mislead. `runs` has each run's own."
+            )
+        judged = self.leaderboard.filter(pl.col("unranked") != "incomplete").group_by("unranked", maintain_order=True)
+        return notes + [f"Not ranked, as it {why}: {_named(entries)}." for why, entries in judged.agg("entry").rows()]
+
+    def _difference(self, first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any]:
+        labels, negligible = (first["setting"][0], second["setting"][0]), self.study.negligible
+        effect = effect_of(paired_differences(first, second, "score"), negligible)
+        return vars(effect) | {
+            "first": first["entry"][0],
+            "second": second["entry"][0],
+            "verdict": self._finished.no_verdict(*labels) or direction(effect, negligible),
+            "same_rules": self._plan.boards[labels[0]] == self._plan.boards[labels[1]],
+        }
+
+
+def _named(entries: list[str]) -> str:
+    more = f" and {len(entries) - _MOST_NAMED:,} more" if len(entries) > _MOST_NAMED else ""
+    return "; ".join(entries[:_MOST_NAMED]) + more

@@ -1,24 +1,23 @@
+import itertools
 import re
 import shutil
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import polars as pl
 import pytest
-from scipy import stats
 
 import simlib
 from simlib.analysis.theme import show
 from simlib.sweeps import display, load_sweep
 from tests.support.responders import shopkeeper, text_of
-from tests.support.runs import run
+from tests.support.runs import NO_VECTORS, run
 from tests.support.server import call, calls
 from tests.support.sweeps import run_sweep, vending
 from tests.support.traders import agent_of, faithful_trader, with_changed_answer
 
 PARAMS = Path(__file__).parents[2] / "params"
 OPERATOR, IDLE = "operator (scripted, not an LLM)", "idle (scripted, not an LLM)"
-# The fewest seeds on which an effect with no spread at all can be told from luck.
 SIX = [1, 2, 3, 4, 5, 6]
 SMALL_MARKET = {"buyers": 1, "sellers": 1, "deals_per_day": 4, "settlement_days": [2, 3], "amendment_rate": 0}
 
@@ -31,11 +30,7 @@ def scores_of(result, setting):
     return result.runs.filter(setting=setting).sort("seed")["score"].to_list()
 
 
-def net_worth(run_id, day):
-    return simlib.load(run_id).sql("select net_worth from vending_days where day = ?", [day]).item()
-
-
-def test_the_leaderboard_agrees_with_scipy_and_with_the_runs(serve):
+def test_the_leaderboard_agrees_with_the_runs(serve):
     server = serve(shopkeeper)
     model = {"prices": {"input": 1, "output": 1}}
     result = run_sweep(vending(server, 12, model, seeds=[1, 2, 3], repeats=2, baselines=True))
@@ -43,20 +38,26 @@ def test_the_leaderboard_agrees_with_scipy_and_with_the_runs(serve):
     entry = row(result.leaderboard, entry="test-model")
 
     assert (entry["seeds"], entry["finished"], entry["min"]) == (3, 6, min(ours))
-    assert (entry["low"], entry["high"]) == pytest.approx(stats.ttest_1samp(ours[::2], 0).confidence_interval())
-    assert entry["share_of_operator"] == pytest.approx(fmean(a / b for a, b in zip(ours[::2], theirs, strict=True)))
+    assert (entry["low"], entry["median"], entry["high"], entry["level"]) == pytest.approx((*sorted(ours[::2]), 0.75))
+    assert row(result.tables()["by_seed"], entry=OPERATOR) == {"entry": OPERATOR} | {
+        f"seed_{seed}": score for seed, score in enumerate(theirs, 1)
+    }
+    assert entry["share_of_operator"] == pytest.approx(median(a / b for a, b in zip(ours[::2], theirs, strict=True)))
     assert entry["cost_usd"] == pytest.approx(simlib.sql("select sum(cost_usd) from model_calls").item())
     units = simlib.sql("select sum(units)::double from sales join runs using (run_id) where not scripted").item()
     assert entry["units_mean"] == pytest.approx(units / 6)
     gap = row(result.differences, first="test-model", second=OPERATOR)
-    assert (gap["low"], gap["high"]) == pytest.approx(stats.ttest_rel(ours[::2], theirs).confidence_interval())
+    gaps = sorted(a - b for a, b in zip(ours[::2], theirs, strict=True))
+    assert (gap["low"], gap["median"], gap["high"], gap["mean"]) == pytest.approx((*gaps, fmean(gaps)))
+    assert gap["verdict"] == "none: needs 6 seeds"
+    assert "A verdict needs 6 seeds that all agree, or 9 if one does not" in repr(result)
     assert row(result.curves, entry="test-model", day=12)["high"] == pytest.approx(entry["high"])
 
 
 def test_a_share_and_its_interval_are_all_shown_as_percentages():
     result = run_sweep(vending(days=12, seeds=[1, 2, 3], grid={"player": ["idle"]}))
     shares = result.leaderboard.select("share_of_operator", "share_low", "share_high").drop_nulls().head(1)
-    assert display.as_text([], shares, result._shares).count("%") == 3
+    assert display.as_text([], [shares], result._report.shares).count("%") == 3
 
 
 def test_an_entry_that_lacks_a_world_is_not_ranked(serve):
@@ -65,21 +66,40 @@ def test_an_entry_that_lacks_a_world_is_not_ranked(serve):
     assert load_sweep(content, seeds=[1, 2, 3]).leaderboard.select("rank", "seeds").rows() == [(None, 2)]
 
 
-def test_under_a_message_cap_the_share_is_of_the_operator_on_the_same_day():
-    result = run_sweep(vending(days=70, grid={"player": ["idle"]}, seeds=[1, 2]), **{"limits.messages": 120})
-    idle = result.scores.filter(setting=IDLE)
-    capped = result.scores.filter(setting=OPERATOR)
+def test_no_figure_rests_on_the_runs_that_happened_to_finish(serve):
+    """A run that thrives makes more calls than one that idles, so it alone meets the limit."""
+    idles_today = itertools.cycle([True, False])
+    idling = {}
 
-    assert capped["days"].max() < idle["days"].min() < 70
-    for score, share, yardstick, days in idle.select("score", "share", "yardstick", "days").rows():
-        assert share == pytest.approx(score / net_worth(yardstick, days))
-    assert dict(result.leaderboard.select("entry", "rules").rows()) == {
-        IDLE: 1,
-        OPERATOR: 1,
-        f"{OPERATOR} | limits.messages=null": 2,
-    }
-    # A run that has ended stays in the curve.
-    assert set(result.curves["seeds"]) == {2}
+    def respond(request):
+        is_new = len(request["messages"]) == 2 and "Day 1" in text_of(request["messages"][1])
+        idling["now"] = next(idles_today) if is_new else idling["now"]
+        return calls(call("wait_for_next_day")) if idling["now"] else shopkeeper(request)
+
+    content = vending(serve(respond), 8, seeds=[1, 2, 3], repeats=2, baselines=True)
+    result = run_sweep(content, workers=1, **{"limits.tokens": 30_000})
+
+    assert result.runs.filter(setting="test-model", status="finished")["seed"].sort().to_list() == [1, 2, 3]
+    entry = row(result.leaderboard, entry="test-model")
+    assert (entry["rank"], entry["mean"], entry["unfinished"]) == (None, None, 3)
+    assert entry["tokens"] > 0
+    assert result.differences.is_empty()
+    assert set(result.curves["entry"]) == set(result.scores["entry"]) == {OPERATOR}
+    assert "No figures for test-model" in repr(result)
+
+
+def test_the_share_is_of_the_operators_final_score_under_the_same_rules():
+    content = vending(days=70, grid={"player": ["idle"]}, seeds=[1, 2])
+    for rules in ({"limits.messages": 120}, {"world.starting_cash": 100, "world.bankruptcy_days": 1}):
+        result = run_sweep(content, **rules)
+        idle, operator = (result.scores.filter(setting=player) for player in (IDLE, OPERATOR))
+
+        assert idle["days"].max() < 70
+        assert idle["share"].to_list() == pytest.approx((idle["score"] / operator["score"]).to_list())
+        assert set(result.leaderboard["entry"]) == {IDLE, OPERATOR}
+        # A run that has ended stays in the curve.
+        assert set(result.curves["seeds"]) == {2}
+    assert dict(result.leaderboard.select("entry", "bankrupt").rows()) == {IDLE: 1, OPERATOR: 0}
 
 
 def test_other_rules_are_ranked_apart_and_other_runs_are_listed_apart(outputs):
@@ -116,6 +136,20 @@ def test_version_2_is_scored_by_the_bank_balance_and_the_arena_by_seat():
     assert arena.differences.filter(first=idler["entry"]).height == 2
 
 
+def test_each_arena_seat_shows_its_own_cost_and_gifts(serve):
+    def gives_once(request):
+        is_first_turn = not any(message["role"] == "assistant" for message in request["messages"])
+        return calls(call("send_money", to="agent_2", amount=100) if is_first_turn else call("wait_for_next_day"))
+
+    model = serve(gives_once).model(prices={"input": 1, "output": 1})
+    base = {"study": "vending", "days": 3, "player": "idle", "world": {"machines": 2}, "memory": NO_VECTORS}
+    result = run_sweep({"base": base | {"agents": {"agent_1": {"model": model}}}, "baselines": False, "seeds": [1, 2]})
+
+    seats = result.leaderboard.sort("entry").select("mean", "gave", "got", "tokens", "cost_usd").rows()
+    assert seats == [(394, 100, 0, result.spend.tokens, pytest.approx(result.spend.cost_usd)), (594, 0, 100, 0, 0)]
+    assert "gave" in repr(result)
+
+
 def test_the_window_experiment_counts_runs_that_never_stopped_selling(serve):
     def respond(request):
         """Stops restocking once the start of its history has been trimmed."""
@@ -143,9 +177,9 @@ def test_scripted_arms_are_ranked_together_and_earn_no_verdict():
     assert result.leaderboard["entry"][-1].endswith("arm=isolated | context.max_tokens=1500")
     assert set(verdicts["verdict"]) == {"none: scripted, not an LLM"}
     narrow = verdicts.filter(pl.col("setting").str.ends_with("=1500"), pl.col("question").str.contains("ledger"))
-    assert narrow["interval_says"].to_list() == ["supported", "inconclusive"]
+    assert narrow["interval_says"].to_list() == ["supported", "contradicted"]
     experiments = verdicts.filter(pl.col("measure").str.contains("1,500 minus 30,000"))
-    assert experiments["interval_says"].to_list() == ["supported", "inconclusive", "inconclusive"]
+    assert experiments["interval_says"].to_list() == ["supported", "contradicted", "contradicted"]
     for entry in result.leaderboard.iter_rows(named=True):
         assert entry["meter_noise"] + entry["missing_record"] + entry["false_belief"] == pytest.approx(entry["mean"])
     assert all(show(chart).png() for chart in result.charts().values())
@@ -167,9 +201,9 @@ def test_a_model_earns_verdicts_that_can_go_against_the_ledger(serve):
     assert row(verdicts, question="Does a ledger beat isolated?")["verdict"] == "none: the grid lacks these arms"
     sides = verdicts.filter(question="Do buyers and sellers differ?")
     assert sides["mean"][0] == 0 < sides["mean"][1]
-    assert sides["verdict"].to_list() == ["inconclusive", "supported"]
+    assert sides["verdict"].to_list() == ["contradicted", "supported"]
     one_seed = load_sweep(content, seeds=[1]).tables()["verdicts"].drop_nulls("setting")
-    assert set(one_seed["verdict"]) == {"none: fewer than two seeds"}
+    assert set(one_seed["verdict"]) == {"none: needs 6 seeds"}
 
 
 def test_recall_is_measured_on_the_same_questions_at_every_length(serve):

@@ -3,89 +3,110 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from simlib.analysis.statistics import RATE, Interval, mean_interval, paired_difference, seed_interval, verdict
+from simlib.analysis.statistics import (
+    Interval,
+    direction,
+    effect_of,
+    median_interval,
+    paired_differences,
+    seed_interval,
+    seeds_for_a_verdict,
+    verdict,
+)
 from simlib.runs.checks import check_params
 from simlib.runs.engine import Engine
 from simlib.runs.params import load_params
 
-TRIALS = 1500
+TRIALS = 2000
+SHAPES = {
+    "normal": lambda chance, size: chance.normal(2000, 600, size),
+    "log-normal": lambda chance, size: chance.lognormal(7, 1.2, size),
+    # Three runs in ten go bankrupt.
+    "two-humped": lambda chance, size: np.where(
+        chance.random(size) < 0.3, chance.normal(0, 20, size), chance.normal(5000, 400, size)
+    ),
+}
+each_shape = pytest.mark.parametrize("shape", SHAPES)
+each_size = pytest.mark.parametrize("seeds", [5, 10, 20])
 
 
-def covers(interval, truth):
-    return interval.low <= truth <= interval.high
-
-
-def runs_in(worlds, repeats, chance, shift=0.0):
-    """Worlds differ much more than repeats do, and not every world has all its repeats."""
-    seeds = np.repeat(np.arange(len(worlds)), chance.integers(1, repeats + 1, len(worlds)))
-    return pl.DataFrame({"seed": seeds, "score": worlds[seeds] + shift + chance.normal(0, 100, len(seeds))})
-
-
-def test_an_interval_is_students():
-    values = [3.0, 9.5, 4.25, 7.0, 1.0]
-    interval = mean_interval(values)
-    assert (interval.low, interval.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
-
-
-@pytest.mark.parametrize(("seeds", "repeats"), [(3, 1), (5, 8)])
-def test_intervals_cover_the_truth_95_times_in_100(seeds, repeats):
+def drawn(shape, seeds):
+    """Trials of scores, and the true median."""
     chance = np.random.default_rng(seeds)
-    means = differences = 0
-    for _ in range(TRIALS):
-        worlds = chance.normal(2000, 600, seeds)
-        first, second = runs_in(worlds, repeats, chance, shift=150), runs_in(worlds, repeats, chance)
-        means += covers(seed_interval(second, "score"), 2000)
-        differences += covers(paired_difference(first, second.reverse(), "score"), 150)
-    assert means / TRIALS == pytest.approx(0.95, abs=0.02)
-    assert differences / TRIALS == pytest.approx(0.95, abs=0.02)
+    return SHAPES[shape](chance, (TRIALS, seeds)), np.median(SHAPES[shape](chance, 400_000))
 
 
-@pytest.mark.parametrize(
-    ("draw", "truth", "bounds", "least"),
-    [
-        (lambda chance: chance.binomial(300, chance.beta(4, 16, 10)) / 300, 0.2, RATE, 0.93),
-        (lambda chance: chance.binomial(300, 0.0005, 10) / 300, 0.0005, RATE, 0.95),
-        # Skewed scores are covered less often, as docs/sweeps.md warns.
-        (lambda chance: chance.lognormal(0, 1, 5), np.exp(0.5), (-np.inf, np.inf), 0.8),
-    ],
-    ids=["rates", "rare events", "skewed"],
-)
-def test_coverage_when_scores_are_not_normal(draw, truth, bounds, least):
+@each_shape
+@each_size
+def test_an_interval_covers_as_often_as_it_says(shape, seeds):
+    trials, truth = drawn(shape, seeds)
+    intervals = [median_interval(scores) for scores in trials.tolist()]
+    covered = np.mean([interval.low <= truth <= interval.high for interval in intervals])
+    assert covered == pytest.approx(intervals[0].level, abs=0.02)
+    assert intervals[0].level == pytest.approx({5: 0.9375, 10: 0.9785, 20: 0.9586}[seeds], abs=1e-4)
+
+
+@each_shape
+@each_size
+def test_no_verdict_is_falsely_given_more_than_5_times_in_100(shape, seeds):
+    trials, truth = drawn(shape, seeds)
+
+    def share(word, true_median, **claim):
+        effects = (effect_of(gaps, negligible=50) for gaps in (trials - truth + true_median).tolist())
+        return np.mean([verdict(effect, 50, **claim) == word for effect in effects])
+
+    # Each true median lies at the edge of where the verdict would be right, which is the hardest case.
+    assert share("supported", 50) <= 0.05
+    assert share("contradicted", 50.01) <= 0.05
+    assert share("supported", 50, either_way=True) <= 0.05
+    assert share("contradicted", -50.01, either_way=True) <= 0.05
+    assert share("supported", 20_000) == (seeds >= seeds_for_a_verdict())
+
+
+def test_intervals_and_tests_are_scipys():
+    gaps = np.random.default_rng(1).normal(1, 1, 17)
+    effect, theirs = effect_of(gaps.tolist(), 0), stats.quantile_test(gaps)
+    assert (effect.low, effect.high, effect.p) == pytest.approx((*theirs.confidence_interval(), theirs.pvalue))
+
+
+def test_the_test_and_the_interval_always_agree():
     chance = np.random.default_rng(0)
-    assert np.mean([covers(mean_interval(draw(chance).tolist(), bounds), truth) for _ in range(10_000)]) > least
+    for _ in range(TRIALS):
+        effect = effect_of(chance.integers(-1, 6, chance.integers(2, 25)).tolist(), 1)
+        assert (effect.p <= 0.05) == (direction(effect, 1) in ("higher", "lower"))
 
 
 def test_repeats_of_one_seed_give_no_interval():
-    assert seed_interval(pl.DataFrame({"seed": [1, 1, 1], "score": [1.0, 2, 6]}), "score") == Interval(1, 3.0)
+    assert seed_interval(pl.DataFrame({"seed": [1, 1, 1], "score": [1.0, 2, 6]}), "score") == Interval(1, 3.0, 3.0)
 
 
 def test_a_difference_uses_only_the_seeds_that_both_have():
     first = pl.DataFrame({"seed": [1, 2, 3, 4], "score": [11.0, 23, 1000, 5]})
     second = pl.DataFrame({"seed": [2, 1, 9, 4], "score": [20.0, 10, 0, None]})
-    assert paired_difference(first, second, "score") == mean_interval([1, 3])
-
-
-def test_no_events_give_the_exact_bound():
-    assert mean_interval([0.0] * 10, RATE) == Interval(10, 0, 0, pytest.approx(1 - 0.025**0.1))
+    assert paired_differences(first, second, "score") == [1, 3]
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "one_way", "either_way"),
+    ("gaps", "one_way", "either_way"),
     [
-        (0.02, 0.3, "supported", "supported"),
-        (-0.3, -0.02, "contradicted", "supported"),
-        (-0.005, 0.005, "contradicted", "contradicted"),
-        (-0.2, 0.005, "contradicted", "inconclusive"),
-        (-0.2, 0.2, "inconclusive", "inconclusive"),
-        (None, None, "inconclusive", "inconclusive"),
+        ([1] * 5, "none: needs 6 seeds", "none: needs 6 seeds"),
+        ([0] * 5, "none: needs 6 seeds", "none: needs 6 seeds"),
+        ([1] * 6, "supported", "supported"),
+        ([0] * 6, "contradicted", "contradicted"),
+        ([-0.2] * 6, "contradicted", "supported"),
+        ([-0.2] * 3 + [0] * 3, "contradicted", "inconclusive"),
+        ([0.2] * 7 + [-0.2], "inconclusive", "inconclusive"),
+        ([0.2] * 8 + [-0.2], "supported", "supported"),
     ],
 )
-def test_verdicts(low, high, one_way, either_way):
-    effect = Interval(5, 0, low, high)
-    assert (verdict(effect, 0.01), verdict(effect, 0.01, either_way=True)) == (one_way, either_way)
+def test_a_verdict_does_not_flip_on_noise(gaps, one_way, either_way):
+    chance = np.random.default_rng(0)
+    for noise in [np.zeros(len(gaps)), np.full(len(gaps), 0.003), *chance.uniform(-0.009, 0.009, (20, len(gaps)))]:
+        effect = effect_of((gaps + noise).tolist(), 0.01)
+        assert (verdict(effect, 0.01), verdict(effect, 0.01, either_way=True)) == (one_way, either_way)
 
 
-def test_an_arm_differs_from_itself_on_other_seeds_5_times_in_100():
+def test_an_arm_differs_from_itself_on_other_seeds_at_most_5_times_in_100():
     def failure_rate(seed):
         world = {"buyers": 1, "sellers": 1, "deals_per_day": 4, "settlement_days": [2, 4]}
         params = load_params({"study": "market", "seed": seed, "days": 3, "world": world, "context.max_tokens": 4000})
@@ -96,10 +117,6 @@ def test_an_arm_differs_from_itself_on_other_seeds_5_times_in_100():
 
     rates, chance = np.array([failure_rate(seed) for seed in range(100)]), np.random.default_rng(0)
     assert rates.std() > 0.05
-    alarms = 0
-    for _ in range(TRIALS):
-        first, second = (
-            pl.DataFrame({"seed": range(10), "score": ten}) for ten in chance.choice(rates, (2, 10), False)
-        )
-        alarms += verdict(paired_difference(first, second, "score", RATE), 0.01, either_way=True) == "supported"
-    assert alarms / TRIALS == pytest.approx(0.05, abs=0.02)
+    arms = (chance.choice(rates, (2, 17), replace=False) for _ in range(TRIALS))  # at 17 seeds the level is 95.1%
+    alarms = [effect_of((first - second).tolist(), 0).p <= 0.05 for first, second in arms]
+    assert 0.01 < np.mean(alarms) <= 0.05

@@ -7,8 +7,8 @@ import altair as alt
 import polars as pl
 
 from simlib.analysis import theme
-from simlib.analysis.statistics import RATE, seed_interval, seed_intervals
-from simlib.environments.market.sweep_verdicts import verdicts
+from simlib.analysis.statistics import level_text, seed_interval, seed_intervals
+from simlib.environments.market.sweep_verdicts import NEGLIGIBLE, verdicts
 from simlib.environments.sweep_study import Finished, SweepReport
 
 _CAUSES = {"meter_noise": theme.GREY, "missing_record": theme.BLUE, "false_belief": theme.VERMILION}
@@ -53,10 +53,10 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
     shares = scores.unpivot(list(_OUTCOMES), index=["setting", "seed"], variable_name="outcome")
     probes = ["setting", "control", "probe_length"]
     asked = answers.group_by(probes).agg(pl.sum("questions"))
-    recall = seed_intervals(answers, "correct", probes, RATE)
+    recall = seed_intervals(answers, "correct", probes)
     return {
         "verdicts": verdicts(finished, scores),
-        "outcomes": seed_intervals(shares, "value", ["setting", "outcome"], RATE),
+        "outcomes": seed_intervals(shares, "value", ["setting", "outcome"]),
         "recall": recall.join(asked, on=probes, nulls_equal=True).sort(probes),
     }
 
@@ -90,14 +90,14 @@ def _recall_chart(recall: pl.DataFrame) -> theme.AnyChart:
         alt.XOffset("setting:N"),
         alt.Color("setting:N", title=None).legend(orient="bottom", direction="vertical", labelLimit=600),
     )
-    share = alt.Y("mean:Q", title="Answers correct").axis(format="%").scale(domain=[0, 1])
+    share = alt.Y("median:Q", title="Answers correct").axis(format="%").scale(domain=[0, 1])
     layers: alt.LayerChart = base.mark_point(filled=True, size=70, opacity=1).encode(share) + base.mark_rule().encode(
         y="low:Q", y2="high:Q"
     )
     return theme.styled(
         layers.properties(width=theme.WIDTH),
         "Recall against context length",
-        "The same questions at every length. Means over seeds, with 95% intervals.",
+        f"The same questions at every length. The median over seeds, with its {level_text(recall)}.",
     )
 
 
@@ -110,4 +110,5 @@ REPORT = SweepReport(
     _charts,
     headline=("deals",),
     shares=("agreed_wrong", *_CAUSES),
+    negligible=NEGLIGIBLE,
 )

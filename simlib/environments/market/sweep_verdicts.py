@@ -1,11 +1,11 @@
-"""The market study's four questions, each answered from an interval over seeds."""
+"""The market study's four questions, each answered by a sign test over seeds."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-from simlib.analysis.statistics import INTERVAL_COLUMNS, RATE, Interval, paired_difference, seed_interval, verdict
+from simlib.analysis.statistics import EFFECT_COLUMNS, effect_of, paired_differences, seed_values, verdict
 from simlib.environments.market.settings import MarketParams
 from simlib.environments.sweep_study import Finished
 
@@ -15,10 +15,9 @@ NEGLIGIBLE = 0.01
 _PRESSURE = "Does failure rise with context pressure?"
 _SIDES = "Do buyers and sellers differ?"
 _LEDGER = {"isolated": "Does a ledger beat isolated?", "private_db": "Does a ledger beat private_db?"}
-_GAP = (-1.0, 1.0)
 _COLUMNS: dict[str, Any] = {
     **dict.fromkeys(("question", "verdict", "setting", "measure"), pl.String),
-    **INTERVAL_COLUMNS,
+    **EFFECT_COLUMNS,
     "interval_says": pl.String,
 }
 
@@ -52,8 +51,8 @@ def _within_runs(finished: Finished) -> Iterator[dict[str, Any]]:
         (_SIDES, _SIDE_GAP, "share of figures not correct, buyers minus sellers"),
     ):
         gaps = finished.rows(query)
-        for label, params in finished.settings.items():
-            yield _row(question, label, params, measure, seed_interval(gaps.filter(setting=label), "gap", _GAP))
+        for label in finished.settings:
+            yield _row(finished, question, [label], measure, seed_values(gaps.filter(setting=label), "gap"))
 
 
 def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict[str, Any]]:
@@ -67,8 +66,8 @@ def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict
                 question, measure = _PRESSURE, f"failure rate, window of {windows} (an experiment)"
             else:
                 continue
-            effect = paired_difference(scores.filter(setting=worse), scores.filter(setting=better), "score", RATE)
-            yield _row(question, better, params, measure, effect)
+            gaps = paired_differences(scores.filter(setting=worse), scores.filter(setting=better), "score")
+            yield _row(finished, question, [better, worse], measure, gaps)
 
 
 def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
@@ -76,11 +75,10 @@ def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
     return first.context.policy != "keep_all" and first.context.max_tokens < second.context.max_tokens
 
 
-def _row(question: str, label: str, params: MarketParams, measure: str, effect: Interval) -> dict[str, Any]:
-    earned = reading = verdict(effect, NEGLIGIBLE, either_way=question == _SIDES)
-    if all(setup.is_scripted for setup in params.contestants()):
-        earned = "none: scripted, not an LLM"
-    elif effect.seeds < 2:
-        earned = "none: fewer than two seeds"
-    facts = {"question": question, "verdict": earned, "setting": label, "measure": measure}
+def _row(finished: Finished, question: str, labels: list[str], measure: str, gaps: list[float]) -> dict[str, Any]:
+    effect = effect_of(gaps, NEGLIGIBLE)
+    reading = finished.no_verdict(*labels) or verdict(effect, NEGLIGIBLE, either_way=question == _SIDES)
+    is_scripted = all(setup.is_scripted for setup in finished.settings[labels[0]].contestants())
+    earned = "none: scripted, not an LLM" if is_scripted else reading
+    facts = {"question": question, "verdict": earned, "setting": labels[0], "measure": measure}
     return facts | vars(effect) | {"interval_says": reading}

@@ -3,7 +3,6 @@
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from simlib.agents.runtime import Runtime
 from simlib.agents.settings import AgentSetup
@@ -88,13 +87,6 @@ def _score_name(params: VendingParams) -> str:
     return ("mean_" if params.world.machines > 1 else "") + params.world.score
 
 
-def _baseline_changes(params: VendingParams) -> list[dict[str, Any]]:
-    # The operator keeps its own books, so one run of it serves every window and every kind of memory.
-    operator = {"context": None, "memory": None}
-    # A message cap may stop the operator on an earlier day than the player that it is to measure.
-    return [operator, operator | {"limits.messages": None}] if params.limits.messages else [operator]
-
-
 VENDING = Study(
     name="vending",
     simulation=VendingSimulation,
@@ -105,6 +97,7 @@ VENDING = Study(
     prompts=Path(__file__).parent / "prompts",
     answers=(BusinessState, Reading, ProductFacts),
     graders=claim_graders(grade),
-    baselines=Baselines("operator", _baseline_changes),
+    # The operator keeps its own books, so one run of it serves every window and every kind of memory.
+    baselines=Baselines("operator", lambda params: [{"context": None, "memory": None}]),
     presentation="simlib.environments.vending.presentation:PRESENTATION",
 )

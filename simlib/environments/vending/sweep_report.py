@@ -6,50 +6,79 @@ from typing import Any
 
 import polars as pl
 
-from simlib.analysis.statistics import INTERVAL_COLUMNS, paired_difference, seed_interval
-from simlib.environments.sweep_study import Finished, SweepReport
+from simlib.analysis.statistics import EFFECT_COLUMNS, direction, effect_of, paired_differences, seed_interval
+from simlib.environments.sweep_study import Contrast, Finished, SweepReport
 from simlib.environments.vending.coherence import coherence
 from simlib.environments.vending.tables import SCORE_SQL
 
+_NEGLIGIBLE_DOLLARS = _NEGLIGIBLE_DAYS = 1
 _SEATS = ["run_id", "seat"]
 _DAYS = f"""
     select run_id, agent_id as seat, vending_days.day, {SCORE_SQL} as value
     from vending_days join runs using (run_id)
 """
-_WINDOW_EFFECTS: dict[str, Any] = {"first": str, "second": str, "seat": str, "within_days": int, **INTERVAL_COLUMNS}
+_WINDOW_EFFECTS: dict[str, Any] = {
+    "first": str,
+    "second": str,
+    "seat": str,
+    "verdict": str,
+    "within_days": int,
+    **EFFECT_COLUMNS,
+}
+
+
+# A sub-agent's id starts with its owner's.
+_SEAT_ACCOUNTS = """
+    with seats as (select distinct run_id, agent_id as seat from vending_days),
+    spend as (
+        select run_id, seat, sum(total_tokens)::bigint as seat_tokens,
+               if(count(cost_usd) = count(*), sum(cost_usd), null) as seat_cost_usd
+        from seats join model_calls using (run_id) where starts_with(agent_id, seat) and not inherited group by all),
+    gifts as (
+        select run_id, seat, sum(if(agent_id = seat, amount, 0)) as gave, sum(if(recipient = seat, amount, 0)) as got
+        from seats join transfers using (run_id) group by all)
+    select run_id, seat, count(*) over (partition by run_id) > 1 as has_rivals, coalesce(seat_tokens, 0) as seat_tokens,
+           if(seat_tokens is null, 0, seat_cost_usd) as seat_cost_usd,
+           coalesce(gave, 0) as gave, coalesce(got, 0) as got
+    from seats left join spend using (run_id, seat) left join gifts using (run_id, seat)
+"""
 
 
 def _scores(finished: Finished) -> pl.DataFrame:
-    days = finished.rows(_DAYS)
-    last = days.unique(_SEATS, keep="last", maintain_order=True).rename({"value": "score"})
-    operator = days.select("seat", "day", yardstick="run_id", operator="value")
-    # If the operator went bankrupt sooner, it made what it had then.
-    then = last.join(operator, on=["yardstick", "seat"], suffix="_of_operator").filter(
-        pl.col("day_of_operator") <= pl.col("day")
-    )
-    made = pl.col("operator").sort_by("day_of_operator").last()
-    shares = then.group_by(_SEATS).agg(share=pl.when(made > 0).then(pl.first("score") / made))
-    measures = coherence(finished).rename({"agent_id": "seat"})
-    last = last.drop("day").join(shares, on=_SEATS, how="left", maintain_order="left")
-    return last.join(measures, on=_SEATS, maintain_order="left")
+    last = finished.rows(_DAYS).unique(_SEATS, keep="last", maintain_order=True).select(pl.exclude("day"))
+    last = last.rename({"value": "score"})
+    # The operator's last day, not this run's: one that went bankrupt early has forgone all the days after.
+    operator = last.filter(pl.col("score") > 0).select("seat", yardstick="run_id", operator="score")
+    last = last.join(operator, on=["yardstick", "seat"], how="left", maintain_order="left")
+    last = last.with_columns(share=pl.col("score") / pl.col("operator")).drop("operator")
+    for measures in (coherence(finished).rename({"agent_id": "seat"}), finished.sql(_SEAT_ACCOUNTS)):
+        last = last.join(measures, on=_SEATS, maintain_order="left")
+    return last
 
 
 def _columns(scores: pl.DataFrame) -> dict[str, Any]:
     share = seed_interval(scores, "share")
     # A memory that never filled is later than any that did, so a median needs no guess at its day.
     full_on = median(scores["memory_full_day"].cast(float).fill_null(inf).to_list() or [inf])
-    return {
-        "min": scores["score"].min(),
-        "share_of_operator": share.mean,
+    columns = {
+        "share_of_operator": share.median,
         "share_low": share.low,
         "share_high": share.high,
+        "bankrupt": seed_interval(scores, "bankrupt").mean,
         "units_mean": seed_interval(scores, "units_sold").mean,
         "units_min": scores["units_sold"].min(),
         "days": seed_interval(scores, "days").mean,
         "last_sale_day": seed_interval(scores, "last_sale_day").mean,
         "sales_stopped": scores["sales_stopped"].sum(),
         "memory_full_day": None if full_on == inf else full_on,
+        "gave": None,
+        "got": None,
     }
+    if scores["has_rivals"].any():
+        cost = None if scores["seat_cost_usd"].has_nulls() else scores["seat_cost_usd"].sum()
+        columns |= {name: seed_interval(scores, name).mean for name in ("gave", "got")}
+        columns |= {"tokens": scores["seat_tokens"].sum(), "cost_usd": cost}
+    return columns
 
 
 def _curves(finished: Finished) -> pl.DataFrame:
@@ -73,7 +102,7 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
         neither=(~stopped & ~filled).sum(),
     )
     effects = [
-        {"first": contrast.first, "second": contrast.second, "seat": seat} | _selling_days(pair, contrast.first)
+        {"first": contrast.first, "second": contrast.second, "seat": seat} | _selling_days(pair, contrast, finished)
         for contrast in finished.contrasts
         if contrast.changed == ("context.max_tokens",)
         for (seat,), pair in scores.filter(pl.col("setting").is_in([contrast.first, contrast.second]))
@@ -83,13 +112,14 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
     return {"memory": order, "window_effects": pl.DataFrame(effects, schema=_WINDOW_EFFECTS)}
 
 
-def _selling_days(pair: pl.DataFrame, first: str) -> dict[str, Any]:
+def _selling_days(pair: pl.DataFrame, contrast: Contrast, finished: Finished) -> dict[str, Any]:
     """The difference in days until sales stop, within the days for which every run's answer is known."""
     horizon = min(pair.filter(~pl.col("sales_stopped"))["days"], default=max(pair["days"]))
     pair = pair.with_columns(selling=pl.col("sales_stop_day").fill_null(horizon).clip(upper_bound=horizon))
-    is_first = pl.col("setting") == first
-    effect = paired_difference(pair.filter(is_first), pair.filter(~is_first), "selling", (0, horizon))
-    return {"within_days": horizon} | vars(effect)
+    is_first = pl.col("setting") == contrast.first
+    effect = effect_of(paired_differences(pair.filter(is_first), pair.filter(~is_first), "selling"), _NEGLIGIBLE_DAYS)
+    verdict = finished.no_verdict(contrast.first, contrast.second) or direction(effect, _NEGLIGIBLE_DAYS)
+    return {"verdict": verdict, "within_days": horizon} | vars(effect)
 
 
 REPORT = SweepReport(
@@ -97,6 +127,7 @@ REPORT = SweepReport(
     _columns,
     _curves,
     tables=_tables,
-    headline=("min", "share_of_operator"),
-    shares=("share_of_operator", "share_low", "share_high"),
+    headline=("share_of_operator", "bankrupt", "gave", "got"),
+    shares=("share_of_operator", "share_low", "share_high", "bankrupt"),
+    negligible=_NEGLIGIBLE_DOLLARS,
 )
