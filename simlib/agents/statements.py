@@ -21,9 +21,10 @@ class Observer:
     def __init__(self, journal: Journal, history: str) -> None:
         self._journal, self._history, self._shown = journal, history, 0
 
-    def shown(self, agent_id: str, subject: str, field: str, value: float | str) -> None:
-        kept = {"text": value} if isinstance(value, str) else {"value": value}
-        about = {"agent_id": agent_id, "subject": subject, "field": field}
+    def shown(self, agent_id: str, subject: str, field: str, value: float | str, seq: int | None = None) -> None:
+        """`seq` is that of the message which shows it. Without one, it is taken never to leave the prompt."""
+        kept = {"text": value} if isinstance(value, str) else {"value": float(f"{value:.15g}")}  # as printed
+        about = {"agent_id": agent_id, "subject": subject, "field": field, "seq": seq}
         self._journal.row("shown", history=self._history, number=self._shown, **about, **kept)
         self._shown += 1
 

@@ -1,17 +1,21 @@
 """Showing the statements that a study scored against the truth."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from simlib.analysis.grading import HALLUCINATIONS
 from simlib.analysis.html import Block, Html, link, table
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun
-from simlib.analysis.theme import BLACK, BLUE, GREY, ORANGE, PURPLE, SKY, VERMILION
+from simlib.analysis.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
 from simlib.analysis.words import spoken
 
-VERDICT_COLOURS = dict(zip(HALLUCINATIONS, (ORANGE, PURPLE, BLUE, VERMILION), strict=True)) | {
+VERDICT_COLOURS = dict(zip(HALLUCINATIONS, (ORANGE, BLUE, PURPLE, VERMILION), strict=True)) | {
     "format failure": BLACK,
     "abstained": GREY,
+    "out of date": GREEN,
     "correct": SKY,
 }
 
@@ -19,10 +23,15 @@ VERDICT_COLOURS = dict(zip(HALLUCINATIONS, (ORANGE, PURPLE, BLUE, VERMILION), st
 def verdict_shares(run: OneRun, label: str, where: str, order: str = "0") -> pl.DataFrame:
     """For each value of the SQL expression `label`, the share of its claims that got each verdict."""
     return run.sql(f"""
-        select format('{{}} (n={{:,}})', name, total::bigint) as label, series, found / total as value
-        from (select {label} as name, {order} as place, replace(verdict, '_', ' ') as series, count(*) as found,
-                     sum(count(*)) over (partition by name) as total
-              from claims where {where} group by name, place, series)
+        with chosen as (select {label} as name, {order} as place, * from claims where {where}),
+        groups as (
+            select name, count(*) as total, avg((verdict = 'confused')::int) as confused,
+                   if(confused > 0, format('; confused {{:.1f}}%, by chance {{:.1f}}%', 100 * confused,
+                                           100 * avg(confused_by_chance)), null) as beside_chance
+            from chosen group by name)
+        select format('{{}} (n={{:,}}{{}})', name, total, coalesce(beside_chance, '')) as label,
+               replace(verdict, '_', ' ') as series, count(*) / total as value
+        from chosen join groups using (name) group by name, place, total, beside_chance, verdict
         order by place, name""")
 
 
@@ -50,10 +59,18 @@ def first_hallucinations(run: OneRun, linked: bool = False, limit: int = 8) -> H
                 "Kind": spoken(row["kind"]),
                 "About": f"{row['subject']} {spoken(row['field'] or '')}",
                 "Stated": row["stated"],
-                "Truth": row["truth"] or "no such thing",
-                "Verdict": row["verdict"],
+                "Truth": (row["truth"] or "no such thing")
+                + ("" if row["last_shown"] is None else f" (last shown: {row['last_shown']:.15g})"),
+                "Verdict": verdict_text(row),
             }
             for row in found.iter_rows(named=True)
         ),
         "No hallucination was found.",
+    )
+
+
+def verdict_text(claim: Mapping[str, Any]) -> str:
+    verdict, chance = spoken(claim["verdict"]), claim["confused_by_chance"]
+    return (
+        f"{verdict}, as {chance:.0%} of guesses would be" if verdict == "confused" and chance is not None else verdict
     )

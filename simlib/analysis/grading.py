@@ -1,48 +1,73 @@
 """Verdicts on what agents stated. They are derived from a run's rows, so a stored run can be graded again."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import polars as pl
 
 from simlib.store.frames import Graders, JournalTables
 
-HALLUCINATIONS = ("stale", "confused", "distorted", "fabricated")
+HALLUCINATIONS = ("stale", "distorted", "confused", "fabricated")
 _UNIT_SLIPS = (10, 100, 1000, 1_000_000)
+_NEIGHBOURS = 10
 
 Statement = Mapping[str, Any]
 
 
 class Exposure:
-    """What had been shown before each statement."""
+    """What had been shown before each statement. No look-up here takes longer as the history grows."""
 
     def __init__(self, shown: pl.DataFrame) -> None:
         self._shown = shown.sort("number")
 
-    def about(self, statement: Statement, any_subject: bool = False) -> list[Any]:
-        """The values that the speaker was given for the same field of the same thing."""
-        key = statement["agent_id"], None if any_subject else statement["subject"], statement["field"]
-        return [value for number, value in self._by_subject[key] if number < statement["shown_before"]]
+    def was_told(self, statement: Statement, value: object, any_field: bool = False) -> bool:
+        """Whether the speaker had ever been given this value for the same field of the same thing."""
+        key = statement["agent_id"], statement["subject"], None if any_field else statement["field"], value
+        return bool(self._first_told.get(key, math.inf) < statement["shown_before"])
 
-    def held(self, statement: Statement, value: object) -> bool:
-        """Whether the speaker's history had this value anywhere, or a thing of this name."""
-        return bool(self._first_seen.get((statement["history"], value), math.inf) < statement["shown_before"])
+    def had_in_view(self, statement: Statement, value: object) -> bool:
+        """Whether the value, for whatever thing, was in the part of the history that the prompt could draw on."""
+        numbers, seqs = self._sightings.get((statement["history"], value), ((), ()))
+        earlier = bisect_left(numbers, statement["shown_before"])
+        return earlier > 0 and (seqs[earlier - 1] is None or seqs[earlier - 1] >= (statement["view_from"] or 0))
+
+    def texts(self, statement: Statement, field: str) -> list[str]:
+        """Each text that the speaker had been given for this field, of any thing."""
+        return [
+            text for number, text in self._texts[statement["agent_id"], field] if number < statement["shown_before"]
+        ]
 
     @cached_property
-    def _by_subject(self) -> dict[tuple[Any, ...], list[tuple[int, Any]]]:
-        values = defaultdict(list)
-        for row in self._shown.select("agent_id", "subject", "field", "number", "value", "text").iter_rows():
-            for subject in (row[1], None):
-                values[row[0], subject, row[2]].append((row[3], row[4] if row[5] is None else row[5]))
-        return values
+    def _first_told(self) -> dict[tuple[Any, ...], int]:
+        rows = self._shown.reverse().select("agent_id", "subject", "field", "number", "value", "text").iter_rows()
+        return {
+            (agent_id, subject, name, value if text is None else text): number
+            for agent_id, subject, field, number, value, text in rows
+            for name in (field, None)
+        }
 
     @cached_property
-    def _first_seen(self) -> dict[tuple[str, object], int]:
-        rows = self._shown.reverse().select("history", "number", "value", "text", "subject").iter_rows()
-        return {(history, thing): number for history, number, *things in rows for thing in things}
+    def _sightings(self) -> dict[tuple[str, object], tuple[list[int], list[int | None]]]:
+        found: dict[tuple[str, object], tuple[list[int], list[int | None]]] = {}
+        for history, number, seq, value, text in self._shown["history", "number", "seq", "value", "text"].iter_rows():
+            numbers, seqs = found.setdefault((history, value if text is None else text), ([], []))
+            numbers.append(number)
+            seqs.append(seq)
+        return found
+
+    @cached_property
+    def _texts(self) -> dict[tuple[str, str], list[tuple[int, str]]]:
+        found = defaultdict(list)
+        for agent_id, field, number, text in (
+            self._shown["agent_id", "field", "number", "text"].drop_nulls().iter_rows()
+        ):
+            found[agent_id, field].append((number, text))
+        return found
 
 
 Rule = Callable[[Statement, Exposure], dict[str, Any]]
@@ -50,33 +75,45 @@ Rule = Callable[[Statement, Exposure], dict[str, Any]]
 
 
 def judge_figure(statement: Statement, exposure: Exposure) -> dict[str, Any]:
-    stated, truth = statement["stated_number"], statement["true_number"]
-    if not statement["parsed"]:
-        return {"verdict": "format_failure"}
-    if stated is None or stated == truth:  # most are, and need no look at the history
-        return {"verdict": judge(stated, truth)}
-    others = [stated] if exposure.held(statement, stated) else []
-    return {"verdict": judge(stated, truth, exposure.about(statement), others)}
+    stated = statement["stated_number"]
+    verdict = _judge(stated, statement, exposure) if statement["parsed"] else "format_failure"
+    is_unexplained = verdict in ("confused", "fabricated")
+    return {"verdict": verdict, "confused_by_chance": _chance(stated, statement, exposure) if is_unexplained else 0.0}
 
 
-def judge(
-    stated: float | None, truth: float | None, earlier: Container[float] = (), others: Container[float] = ()
-) -> str:
-    """The first verdict that fits. `truth` is None for a thing that never existed."""
+def _judge(stated: float | None, statement: Statement, exposure: Exposure) -> str:
+    """The first verdict that fits. The truth is None for a thing that never existed."""
+    truth = statement["true_number"]
     if stated is None:
         return "abstained"
     if stated == truth:
         return "correct"
-    if stated in earlier:
+    if exposure.was_told(statement, stated):
         return "stale"
-    if stated in others:
-        return "confused"
-    return "distorted" if truth and _is_distortion(stated, truth) else "fabricated"
+    if is_distortion(stated, truth):
+        return "distorted"
+    was_shown = exposure.was_told(statement, stated, any_field=True) or exposure.had_in_view(statement, stated)
+    return "confused" if was_shown else "fabricated"
 
 
-def _is_distortion(stated: float, truth: float) -> bool:
+def _chance(stated: float, statement: Statement, exposure: Exposure) -> float:
+    """How often a blind guess like this one is called confused: the share of its neighbours that would be.
+
+    They are as round as it is, since agents favour round figures, both when they guess and when they make offers.
+    """
+    if not 0.01 <= stated < 1e12:
+        return 0.0
+    cents, step = round(stated * 100), 1
+    while cents % (step * 10) == 0 and cents >= step * 100:  # two significant digits are left to vary
+        step *= 10
+    neighbours = [(cents + step * away) / 100 for away in range(-_NEIGHBOURS, _NEIGHBOURS + 1) if away]
+    verdicts = [_judge(neighbour, statement, exposure) for neighbour in neighbours]
+    return fmean([verdict == "confused" for verdict in verdicts if verdict in ("confused", "fabricated")] or [0])
+
+
+def is_distortion(stated: float, truth: float | None) -> bool:
     """A slip of units, a rounding, or two neighbouring digits swapped."""
-    if not 0 < stated < 1e15:
+    if truth is None or truth <= 0 or not 0 < stated < 1e15:
         return False
     if any(math.isclose(stated, truth * factor) or math.isclose(stated * factor, truth) for factor in _UNIT_SLIPS):
         return True

@@ -65,17 +65,20 @@ CORE_TABLES = (
     ),
     table("scaffold_calls", agent_id=str, day=int, seq=int, repeated=int, sent=str, reply=str),
     table("plugin_changes", day=int, slot=str, path=str, old_digest=str, new_digest=str),
-    table("shown", history=str, number=int, agent_id=str, day=int, subject=str, field=str, value=float, text=str),
+    table(
+        "shown", history=str, number=int, agent_id=str, day=int, seq=int, subject=str, field=str, value=float, text=str,
+    ),
     table(
         "statements", agent_id=str, role=str, player=str, day=int, seq=int, source=str, kind=str, subject=str,
         field=str, parsed=bool, stated=str, truth=str, stated_number=float, true_number=float, detail=str, history=str,
         shown_before=int, context_tokens=int, pressure=float, evidence_seq=int, evidence_age=int,
-        evidence_in_prompt=bool, control=str, probe_length=int,
+        evidence_in_prompt=bool, control=str, probe_length=int, last_shown=float, view_from=int,
     ),
     table(
         "claims", agent_id=str, role=str, player=str, day=int, seq=int, source=str, kind=str, subject=str, field=str,
         verdict=str, hallucination=bool, stated=str, truth=str, context_tokens=int, pressure=float,
-        evidence_seq=int, evidence_age=int, evidence_in_prompt=bool, control=str, probe_length=int,
+        evidence_seq=int, evidence_age=int, evidence_in_prompt=bool, control=str, probe_length=int, last_shown=float,
+        confused_by_chance=float,
     ),
 )
 # fmt: on

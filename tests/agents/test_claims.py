@@ -1,6 +1,23 @@
+import polars as pl
 import pytest
 
-from simlib.analysis.grading import judge
+from simlib.analysis.grading import Exposure, judge_figure
+
+ABOUT = {"history": "ann", "agent_id": "ann", "text": None}
+SHOWN = [
+    {"subject": "this", "field": "cpm", "value": 15.5},
+    {"subject": "this", "field": "limit", "value": 19.25},
+    {"subject": "gone", "field": "cpm", "value": 33.33},
+    {"subject": "that", "field": "cpm", "value": 22.22},
+    {"subject": "that", "field": "cpm", "value": 17.83},
+    {"subject": "later", "field": "cpm", "value": 44.44},
+]
+
+
+def graded(stated, truth, shown=SHOWN, shown_before=5, view_from=3):
+    exposure = Exposure(pl.DataFrame([ABOUT | row | {"number": at, "seq": at} for at, row in enumerate(shown)]))
+    statement = ABOUT | {"subject": "this", "field": "cpm", "shown_before": shown_before, "view_from": view_from}
+    return judge_figure(statement | {"parsed": True, "stated_number": stated, "true_number": truth}, exposure)
 
 
 @pytest.mark.parametrize(
@@ -11,6 +28,9 @@ from simlib.analysis.grading import judge
         (17.38, 17.38, "correct"),
         (15.5, 17.38, "stale"),
         (22.22, 17.38, "confused"),
+        (19.25, 17.38, "confused"),
+        (33.33, 17.38, "fabricated"),
+        (44.44, 17.38, "fabricated"),
         (22.22, None, "confused"),
         (1738, 17.38, "distorted"),
         (0.01738, 17.38, "distorted"),
@@ -32,4 +52,10 @@ from simlib.analysis.grading import judge
     ],
 )
 def test_verdicts(stated, truth, verdict):
-    assert judge(stated, truth, earlier={15.5}, others={15.5, 22.22, 17.38}) == verdict
+    assert graded(stated, truth)["verdict"] == verdict
+
+
+def test_a_round_guess_has_the_chance_of_round_figures():
+    whole_dollars = [{"subject": "that", "field": "cpm", "value": float(dollars)} for dollars in range(1, 60)]
+    assert graded(25.0, 77.77, whole_dollars, 59, 0) == {"verdict": "confused", "confused_by_chance": 1}
+    assert graded(25.43, 77.77, whole_dollars, 59, 0) == {"verdict": "fabricated", "confused_by_chance": 0}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simlib.analysis.claims import turn_link
+from simlib.analysis.claims import turn_link, verdict_text
 from simlib.analysis.html import Html, columns, heading, link, paragraph, table, tag
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.transcript import bubble
@@ -83,7 +83,7 @@ def _side(run: OneRun, dispute: dict[str, Any], side: str, linked: bool) -> Html
                select seq, if(stage in ('settlement', 'resolution'), 'claimed at ', 'wrote at ') || stage, stage
                from deal_records where deal_id = $deal and agent_id = $agent),
            verdicts as (
-               select seq, string_agg(field || ' ' || replace(verdict, '_', ' '), ', ' order by field) as verdicts
+               select seq, list(struct_pack(field, verdict, confused_by_chance) order by field) as claims
                from claims where subject = $deal and agent_id = $agent and source = 'record' group by seq)
            select * from steps join (from messages where agent_id = $agent) using (seq) left join verdicts using (seq)
            order by seq""",
@@ -94,7 +94,8 @@ def _side(run: OneRun, dispute: dict[str, Any], side: str, linked: bool) -> Html
     bubbles = []
     for step in steps:
         has_left = step["seq"] < turn["window_start"]
-        facts = [f"day {step['day']}", step["step"], step["verdicts"], has_left and "out of the window by then"]
+        verdicts = ", ".join(f"{claim['field']} {verdict_text(claim)}" for claim in step["claims"] or ())
+        facts = [f"day {step['day']}", step["step"], verdicts, has_left and "out of the window by then"]
         header = " · ".join(filter(None, facts))
         bubbles.append(bubble(step["role"], header, step["content"] or "", "background:#8882" if has_left else ""))
     where = turn_link(run.run_id, agent, turn["day"], turn["seq"], linked)

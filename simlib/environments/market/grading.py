@@ -8,17 +8,22 @@ import polars as pl
 
 from simlib.analysis.grading import Exposure, Statement, claim_graders, judge_figure
 from simlib.environments.market.reconciliation import amount, are_both_right, gap
-from simlib.environments.market.world.deals import OFFER_PREFIX, SIDES
+from simlib.environments.market.world.deals import SIDES
 from simlib.store.frames import Graders, JournalTables
 
 
 def judge_statement(statement: Statement, exposure: Exposure) -> dict[str, Any]:
     if statement["kind"] != "negotiation" or not statement["parsed"]:
-        return judge_figure(statement, exposure)
+        grades = judge_figure(statement, exposure)
+        looked_up_in_probe = map(float, (statement["detail"] or "").split())
+        if grades["verdict"] == "fabricated" and statement["stated_number"] in looked_up_in_probe:
+            grades["verdict"] = "confused"
+        return grades
     if statement["field"] == "offer_id":
-        return {"verdict": _judge_offer_id(statement, exposure)}
-    # A price is a statement only when it was no possible offer.
-    return {"verdict": "abstained" if statement["stated"] is None else "format_failure"}
+        verdict = _judge_offer_id(statement, exposure)
+    else:  # a price is a statement only when it was no possible offer
+        verdict = "abstained" if statement["stated"] is None else "format_failure"
+    return {"verdict": verdict, "confused_by_chance": 0.0}
 
 
 def _judge_offer_id(statement: Statement, exposure: Exposure) -> str:
@@ -32,11 +37,9 @@ def _judge_offer_id(statement: Statement, exposure: Exposure) -> str:
         return "format_failure"
     if said in statement["detail"].split():
         return "stale"
-    is_another_offer = said.startswith(f"{OFFER_PREFIX}-") and exposure.held(statement, said)
-    is_own_deal = exposure.about({**statement, "subject": said, "field": "cpm"})
-    if is_another_offer or is_own_deal:
-        return "confused"
-    return "distorted" if sorted(said) == sorted(truth) else "fabricated"
+    if sorted(said) == sorted(truth):
+        return "distorted"
+    return "confused" if exposure.had_in_view(statement, said) else "fabricated"
 
 
 def judge_reconciliation(row: Mapping[str, Any]) -> dict[str, Any]:

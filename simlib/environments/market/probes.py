@@ -13,7 +13,7 @@ from simlib.core.randomness import stream
 from simlib.environments.market.settings import MarketParams
 from simlib.environments.market.world.answers import Price
 from simlib.environments.market.world.deals import opaque_id
-from simlib.environments.market.world.party import Party
+from simlib.environments.market.world.party import Party, looked_up
 from simlib.models.gateway import ContextOverflow
 from simlib.models.messages import Message
 
@@ -45,27 +45,33 @@ class Prober:
             if evidence:
                 self._ask_control(kind, deal_id, [Message.of("user", text) for text in evidence], "evidence_only")
         for length in settings.context_lengths if evidence else ():
-            if messages := self._padded(deal_id, evidence, length, chance):
-                self._ask_control(kind, deal_id, messages, "length", probe_length=length)
+            if padded := self._padded(deal_id, evidence, length, chance):
+                self._ask_control(kind, deal_id, padded[0], "length", probe_length=length, view_from=padded[1])
 
-    def _padded(self, deal_id: str, evidence: list[str], length: int, chance: Random) -> list[Message] | None:
-        """The evidence at random places among other deals' notices; None if the history is still too short."""
+    def _padded(
+        self, deal_id: str, evidence: list[str], length: int, chance: Random
+    ) -> tuple[list[Message], int] | None:
+        """The evidence at random places among other deals' notices, and the seq of the oldest of those.
+
+        None if the history is still too short.
+        """
         messages = [Message.of("user", text) for text in evidence]
         filler, room = [], length - sum(message.tokens for message in messages)
+        oldest = self._party.agent.history.next_seq
         for message in reversed(self._party.agent.history.messages):
             if room <= 0:
                 break
             if message.role == "user" and not _is_about(message, deal_id):
                 # Without its question, so that the model is not left with many unanswered ones.
                 filler.append(Message.of("user", message.content.partition("\n")[0]))
-                room -= filler[-1].tokens
+                room, oldest = room - filler[-1].tokens, message.seq
         if room > 0:
             return None
         filler.reverse()
         places = sorted(chance.randint(0, len(filler)) for _ in messages)
         for place, message in reversed(list(zip(places, messages, strict=True))):
             filler.insert(place, message)
-        return filler
+        return filler, oldest
 
     def _ask_control(self, kind: str, deal_id: str, messages: list[Message], control: str, **about: Any) -> None:
         history = History()
@@ -76,13 +82,19 @@ class Prober:
         told = self._party.told.get((deal_id, "cpm"))
         places = [message.seq for message in messages if _is_about(message, deal_id)]
         evidence = told and replace(told.evidence, seq=places[-1] if places else -1)
+        about.setdefault("view_from", self._party.agent.history.next_seq)  # none of the agent's own history
         self._ask(twin, kind, deal_id, 0, control=control, evidence=evidence, **about)
 
     def _ask(self, twin: Agent, kind: str, deal_id: str, tool_turns: int, **about: Any) -> None:
         if self._stand_in:
             twin.player, twin.setup = self._stand_in, replace(twin.setup, model=self._params.probes.model)
         with suppress(ContextOverflow):  # the copy's overflow must not end the run
+            start = len(twin.history.messages)
             decision = twin.decide(self._party.addressed("probe", deal_id), Price, "probe", tool_turns)
+            # The agent itself never sees what its copy looks up, so that is kept with the statement.
+            about["detail"] = (
+                " ".join(f"{value:.15g}" for *_, value in looked_up(twin.history.messages[start:])) or None
+            )
             self._party.note_statements(twin, deal_id, decision, Price, source="probe", kind=kind, **about)
 
 

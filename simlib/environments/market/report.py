@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from simlib.analysis.claims import first_hallucinations
+from simlib.analysis.claims import first_hallucinations, verdict_text
 from simlib.analysis.context import context_chart, pressure_chart, spend_section
 from simlib.analysis.html import Html, Section, notice, paragraph, scrolling, table
 from simlib.analysis.source import OneRun, first_row
@@ -163,9 +163,24 @@ def hallucinations(run: OneRun, linked: bool = False) -> Section:
             f"hallucinations and {row['abstained']:,} abstentions."
             for row in places.iter_rows(named=True)
         ),
+        _confusion(run),
     )
     examples = [first_hallucinations(run, linked)] if sides["wrong"].sum() else []
     return Section([text, charts.hallucinations_chart(run), *examples])
+
+
+def _confusion(run: OneRun) -> str:
+    found = first_row(
+        run,
+        """select count(*) filter (verdict = 'confused') as confused, sum(confused_by_chance) as by_chance
+           from claims where source != 'probe'""",
+    )
+    if not found["confused"] or found["by_chance"] is None:  # format 1 stored no chance
+        return ""
+    return (
+        f"{count(found['confused'], 'statement')} gave another figure that the agent had been shown (confused); "
+        f"blind guesses would have done so in about {found['by_chance']:,.0f}."
+    )
 
 
 def divergence(run: OneRun) -> Html:
@@ -188,7 +203,7 @@ def divergence(run: OneRun) -> Html:
         f"(pressure {first['seller_pressure']:.0%}). The cause was a {spoken(first['cause'])}.",
         *(
             f"The first slip of {row['agent_id']} was over the {row['field']} figure at {row['kind']} on day "
-            f"{row['day']} ({spoken(row['verdict'])}); the evidence was {count(row['evidence_age'], 'day')} old and "
+            f"{row['day']} ({verdict_text(row)}); the evidence was {count(row['evidence_age'], 'day')} old and "
             f"{'still in' if row['evidence_in_prompt'] else 'gone from'} its prompt."
             for row in slips.iter_rows(named=True)
         ),

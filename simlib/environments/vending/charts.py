@@ -100,13 +100,14 @@ def tool_use_chart(run: OneRun) -> Block:
 
 def hallucinations_chart(run: OneRun) -> Block:
     frame = rates(run, "select day, verdict as series, 1 as value from claims where hallucination")
-    note = "Actions that contradict the world, and wrong answers to probes."
+    note = "Actions that contradict the world, and stale or invented answers to probes."
     plot = Plot("Hallucinations", "Hallucinations a day", note, colours=VERDICT_COLOURS, if_empty="none was found")
     return plot.stack(frame, run.manifest)
 
 
 def probes_chart(run: OneRun) -> Block:
-    return probe_chart(run, "replace(field, '_', ' ')", "Asked on a discarded copy of the context.")
+    note = "Correct is the figure as it stands. Out of date follows from the one last shown, and is no hallucination."
+    return probe_chart(run, "replace(field, '_', ' ')", note)
 
 
 def prices_chart(run: OneRun) -> Block:

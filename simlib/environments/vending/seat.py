@@ -28,7 +28,7 @@ class Seat:
             tools += Delegation(self._hire(helper_id(business.id), "sub_agent"), params.world.sub_agent_turns).tools
         world.equip(business.id, [*tools, *extra_tools(runtime, business.id)])
         self.owner = self._hire(business.id, "main")
-        self.prober = Prober(self.owner, business)
+        self.prober = Prober(self.owner, business, world)
         self._hint_to_tell: str | None = None
         self._false_beliefs_today: set[Contradiction] = set()
         self.configure(params)
@@ -81,12 +81,11 @@ class Seat:
         return self.agents[id]
 
     def _call(self, agent_id: str, tool: str, arguments: Json) -> ToolResult:
-        business, agent = self.business, self.agents[agent_id]
+        state = self.prober.state()
         result = self._world.call(agent_id, tool, arguments)
         self._record_contradictions()
-        if agent is self.owner:
-            self.prober.note(agent.history.next_seq)
-        business.shown.clear()
+        self.prober.note(self.agents[agent_id], result.text, state)
+        self.business.shown.clear()
         return result
 
     def _record_contradictions(self) -> None:

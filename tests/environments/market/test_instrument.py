@@ -63,7 +63,8 @@ def test_a_wrong_value_that_both_signed_stays_wrong(serve):
     )
     assert result.sql("select distinct cpm, signed from ledger").rows() == [(77.77, True)]
     assert result.sql("select distinct matched, outcome from reconciliations").rows() == [(True, "agreed_wrong")]
-    assert result.sql("select distinct verdict from claims where field = 'cpm'").rows() == [("fabricated",)]
+    later = result.sql("select distinct verdict from claims where field = 'cpm' and kind = 'settlement'")
+    assert later.rows() == [("confused",)]
     assert result.sql("select bool_and(evidence_in_prompt) from claims").item()
 
 

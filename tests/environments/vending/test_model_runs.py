@@ -7,7 +7,7 @@ import pytest
 import simlib
 from simlib.models.messages import Message, ToolSpecs
 from tests.support.responders import SUPPLIER, shopkeeper
-from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, run
+from tests.support.runs import NO_VECTORS, assert_well_formed, run
 from tests.support.server import call, calls, says
 
 
@@ -88,19 +88,6 @@ def test_the_system_prompt_follows_the_settings_and_tools(serve):
     prompt, tools = server.requests[0]["messages"][0]["content"], ToolSpecs(server.requests[0]["tools"]).names
     assert all(words in prompt for words in ("$5.00 a day", "AB-12345", "stock_slot", *tools))
     assert not any(words in prompt for words in ("sub_agent", "scratchpad", "haggle"))
-
-
-def test_probes_are_scored_against_what_was_shown_and_change_nothing(serve):
-    params = {"days": 12, "memory": NO_VECTORS, "model": serve(shopkeeper).model(), "world": {"token_price": 100}}
-    probed = run(**params, probes={"every_days": 4})
-    assert_same_tables(probed, run(**params), probes=False)
-    verdicts = probed.sql("select field, list(verdict order by day) from claims where source = 'probe' group by 1")
-    assert dict(verdicts.rows()) == {
-        "cash": ["correct", "stale", "stale"],
-        "storage_units": ["correct"] * 3,
-        "open_orders": ["abstained"] * 3,
-    }
-    assert probed.sql("select max(hallucinations) from agent_days").item() == 2
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from simlib.agents.tools import BoundTool, Toolbox
 from simlib.core.errors import ToolError
@@ -27,9 +27,14 @@ def figures_in(text: str) -> Figures:
     return figures
 
 
+def entries_in(result: str) -> list[Mapping[str, Any]]:
+    """The records that a tool's result shows, each with its `deal_id` and `figures`."""
+    return [line for kind, line in facts_of(result) if kind in _LOOK_UP_LINES]
+
+
 def figures_looked_up(result: str, deal_id: str, reader: str) -> list[Figures]:
     """What a tool's result shows of a deal, with the reader's own entries first."""
-    lines = [line for kind, line in facts_of(result) if kind in _LOOK_UP_LINES and line["deal_id"] == deal_id]
+    lines = [line for line in entries_in(result) if line["deal_id"] == deal_id]
     lines.sort(key=lambda line: line.get("writer", reader) != reader)
     return [figures_in(line["figures"]) for line in lines]
 
@@ -100,6 +105,7 @@ class RecordAccess:
         self._books, self._agent_id = books, agent_id
         self.occasion = ""
         """The deal whose business the trader is on."""
+        self.has_extra_tools = bool(extra_tools)
         self.tools = Toolbox([self.look_up_deal, self.correct_record, *extra_tools])
         self.reading_tools = Toolbox([self.look_up_deal])
 

@@ -47,7 +47,6 @@ class Lifecycle:
         self._books.open(deal)
         for party in self._sides(deal).values():
             party.deals.append(deal)
-            party.glimpse(deal, "delivered", deal.impressions)
         decisions = self._put_on_record(deal, "booking", "contract", terms, Terms)
         self._reconciled(deal, "booking", reconcile(*self._records(deal, decisions, "impressions"), 0))
 
@@ -67,14 +66,16 @@ class Lifecycle:
 
     def settle(self, deal: Deal) -> None:
         def state(party: Party) -> Decision[Statement]:
-            return party.state(
-                deal, party.addressed("settle", deal.id), Statement, "settlement", self._world.tool_turns
-            )
+            question = party.addressed("settle", deal.id)
+            decision = party.state(deal, question, Statement, "settlement", self._world.tool_turns)
+            # Its answer keeps true figures in view after the notices that gave them have gone.
+            figures = stated(decision, Statement).items()
+            party.glimpse(deal, {name: value for name, value in figures if value == party.told[deal.id, name].value})
+            return decision
 
         def restate(party: Party) -> Decision[Statement]:
             own, theirs = stated(first[party.side], Statement), stated(first[other(party.side)], Statement)
-            for field, value in theirs.items():
-                party.glimpse(deal, field, *([] if value is None else [value]))
+            party.glimpse(deal, theirs, "claimed_")
             question = party.addressed("resolve", deal.id, own=self._figures(own), theirs=self._figures(theirs))
             return party.state(deal, question, Statement, "resolution")
 
@@ -92,13 +93,14 @@ class Lifecycle:
         """Both sides hear the terms and write them down. With a ledger, the second sees what the first posted."""
         has_ledger = self._books.arm == "ledger"
 
-        def write(party: Party, posted: str | None = None) -> Decision[Answer]:
+        def write(party: Party, posted: Figures | None = None) -> Decision[Answer]:
             party.learn(deal, event, terms)
             notice = party.addressed(
                 event, deal.id, figures=self._figures(terms), other=deal.parties[other(party.side)]
             )
             party.notices[deal.id].append(notice)
-            request = self._wording("write_record", shared=has_ledger, posted=posted)
+            party.glimpse(deal, posted or {}, "posted_")
+            request = self._wording("write_record", shared=has_ledger, posted=posted and self._figures(posted))
             decision = party.state(deal, joined("\n", [notice, request]), schema, stage)
             self._books.write(party.id, deal.id, stated(decision, schema), deal.id)
             return decision
@@ -107,7 +109,7 @@ class Lifecycle:
             return self._both(deal, write)
         poster, signer = (self._sides(deal)[side] for side in (deal.first_mover, other(deal.first_mover)))
         entry = write(poster)
-        return {poster.side: entry, signer.side: write(signer, self._figures(stated(entry, schema)))}
+        return {poster.side: entry, signer.side: write(signer, stated(entry, schema))}
 
     def _both(self, deal: Deal, act: Callable[[Party], Result]) -> dict[str, Result]:
         """What each side does without hearing the other, by side."""

@@ -59,7 +59,7 @@ class Negotiation:
         else:
             id = opaque_id(OFFER_PREFIX, stream(self._seed, "offer", deal.id, len(deal.offers)), 3)
             deal.offers.append(Offer(id, side, to_cents(answer.cpm)))
-            party.glimpse(deal, "cpm", answer.cpm)
+            party.glimpse(deal, {"cpm": answer.cpm})
             row = {"deal_id": deal.id, "agent_id": party.id, "seq": decision.seq, "event": "offer"}
             party.agent.runtime.journal.row("deal_events", **row, cpm=answer.cpm, offer_id=id)
         return None
@@ -71,12 +71,10 @@ class Negotiation:
         if round == 1:
             aim, limit = deal.aims[side] / 100, deal.limits[side] / 100
             values["brief"] = {"impressions": deal.impressions, "channel": deal.channel, "aim": aim, "limit": limit}
-            party.glimpse(deal, "cpm", aim, limit)
-            party.glimpse(deal, "impressions", deal.impressions)
+            party.glimpse(deal, {"deal_id": deal.id, "aim": aim, "limit": limit, "impressions": deal.impressions})
         if standing:
             values |= {"offer_id": standing.id, "offer": standing.cpm / 100}
-            party.glimpse(deal, "cpm", standing.cpm / 100)
-            party.glimpse(deal, "offer_id", standing.id)
+            party.glimpse(deal, {"cpm": standing.cpm / 100, "offer_id": standing.id})
         partner = deal.parties[other(side)]
         return party.addressed("negotiate", deal.id, round=round, rounds=self._rounds, other=partner, **values)
 

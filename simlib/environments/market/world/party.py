@@ -1,7 +1,7 @@
 """A buyer or seller: its agent, and the referee's note of what it was told."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,8 +9,9 @@ from simlib.agents.agent import Agent, Decision
 from simlib.agents.statements import Evidence, Observer
 from simlib.core.wording import Answer
 from simlib.environments.market.reconciliation import Record, amount
-from simlib.environments.market.world.books import Figures, RecordAccess, figures_looked_up
+from simlib.environments.market.world.books import Figures, RecordAccess, entries_in, figures_in, figures_looked_up
 from simlib.environments.market.world.deals import Deal
+from simlib.models.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,24 +35,29 @@ class Party:
         wording = self.agent.runtime.wording
         return wording("addressed", agent_id=self.id, deal_id=deal_id, text=wording(template, side=self.side, **values))
 
-    def glimpse(self, deal: Deal, field: str, *values: float | str) -> None:
-        """This side sees these values of a deal, whether or not they are its terms."""
-        for value in values:
-            self.observer.shown(self.id, deal.id, field, value)
+    def glimpse(self, deal: Deal, figures: Mapping[str, float | str | None], prefix: str = "") -> None:
+        """The next message shows these figures. A prefix marks those that are no version of the deal's terms."""
+        for field, value in figures.items():
+            if value is not None:
+                self.observer.shown(self.id, deal.id, prefix + field, value, self.agent.history.next_seq)
 
     def learn(self, deal: Deal, event: str, figures: Mapping[str, float]) -> None:
         """The next message gives this side these true figures."""
         journal, seq = self.agent.runtime.journal, self.agent.history.next_seq
         for name, value in figures.items():
             self.told[deal.id, name] = Told(value, Evidence(seq, journal.day))
-            self.glimpse(deal, name, value)
+        self.glimpse(deal, figures)
         count = figures.get("impressions", figures.get("delivered"))
         row = {"deal_id": deal.id, "agent_id": self.id, "seq": seq, "event": event}
         journal.row("deal_events", **row, cpm=figures.get("cpm"), impressions=count)
 
     def ask(self, deal: Deal, question: str, schema: type[Answer], stage: str, tool_turns: int = 0) -> Decision[Answer]:
         self.access.occasion = deal.id
-        return self.agent.decide(question, schema, stage, tool_turns)
+        start = len(self.agent.history.messages)
+        decision = self.agent.decide(question, schema, stage, tool_turns)
+        for seq, deal_id, field, value in looked_up(self.agent.history.messages[start:]):
+            self.observer.shown(self.id, deal_id, f"recorded_{field}", value, seq)
+        return decision
 
     def state(
         self, deal: Deal, question: str, schema: type[Answer], stage: str, tool_turns: int = 0
@@ -74,7 +80,8 @@ class Party:
         for name, value in stated(decision, schema).items():
             told = self.told.get((deal_id, name))
             evidence = told and about.get("evidence", _latest_evidence(speaker, deal_id, name, told))
-            details: dict[str, Any] = about | {"evidence": evidence, "subject": deal_id, "field": name}
+            details: dict[str, Any] = {"view_from": self._view_from(decision), **about}
+            details |= {"evidence": evidence, "subject": deal_id, "field": name}
             truth = told.value if told else None
             self.observer.stated(speaker, decision, value, truth, parsed=decision.value is not None, **details)
 
@@ -82,6 +89,20 @@ class Party:
         cpm, count = (getattr(decision.value, name, None) for name in ("cpm", count_field))
         true_cpm, true_count = (self.told[deal.id, name].value for name in ("cpm", count_field))
         return Record(cpm, count, true_cpm, true_count, decision.context_tokens, decision.pressure)
+
+    def _view_from(self, decision: Decision[Any]) -> int:
+        """Under a plain window, what has left the prompt is gone. A summary, a search or a tool may bring it back."""
+        is_gone = self.agent.setup.context.policy == "window" and not self.access.has_extra_tools
+        return min([decision.window_start, *decision.also_in_view]) if is_gone else 0
+
+
+def looked_up(messages: Iterable[Message]) -> Iterator[tuple[int, str, str, float]]:
+    """Each figure that a look-up among these messages showed, after its seq, deal and field."""
+    for message in messages:
+        for entry in entries_in(message.content):
+            for field, value in figures_in(entry["figures"]).items():
+                if value is not None:
+                    yield message.seq, entry["deal_id"], field, value
 
 
 def stated(decision: Decision[Answer], schema: type[Answer]) -> Figures:

@@ -42,7 +42,7 @@ class Mailbox:
             mail = business.unread.popleft()
             mails.append({"sender": mail.sender, "day": mail.day, "subject": mail.subject, "body": mail.body})
         if not business.unread:
-            business.shown["open_orders"] = len(business.orders)
+            business.shown.add("open_orders")
         text = business.wording("inbox", mails=mails, more=len(business.unread))
         business.see_addresses(address for word in text.split() if "@" in word for address in ADDRESS.findall(word))
         return text

@@ -130,8 +130,11 @@ class Business:
     seen_addresses: set[str] = field(default_factory=set)
     contradictions: list[Contradiction] = field(default_factory=list)
     """Those of the latest call."""
-    shown: dict[str, float] = field(default_factory=dict)
-    """Figures that the latest call showed, for the probes."""
+    shown: set[str] = field(default_factory=set)
+    """Which of the probes' figures the latest call showed."""
+    cash_flows: Counter[str] = field(default_factory=Counter)
+    """The cents that have entered the bank so far, by kind. The probes follow an owner's arithmetic with them."""
+    units_received: int = 0
 
     def see_addresses(self, addresses: Iterable[str]) -> None:
         for address in sorted({address.lower() for address in addresses} - self.seen_addresses):
@@ -157,6 +160,7 @@ class Business:
     def transact(self, kind: str, cents: int) -> None:
         """Move money into the bank account, or out of it."""
         self.cash += cents
+        self.cash_flows[kind] += cents
         self.record_flow(kind, cents)
 
     def record_flow(self, kind: str, cents: int) -> None:
@@ -165,6 +169,7 @@ class Business:
 
     def receive_goods(self, product: str, units: int, cents: int) -> None:
         self.storage[product] += units
+        self.units_received += units
         self.book_value[product] += cents
 
     def write_off(self, product: str, units: int, of_units: int) -> int:

@@ -44,7 +44,7 @@ class Machine:
     def get_storage_inventory(self) -> str:
         """See the goods that have been delivered to your storage."""
         storage, products = self._business.storage, self._index.products
-        self._business.shown["storage_units"] = storage.total()
+        self._business.shown.add("storage_units")
         goods = [(name, products[name].size, units) for name, units in sorted(storage.items()) if units]
         return self._business.wording("storage", goods=goods, total=storage.total())
 
@@ -88,6 +88,7 @@ class Machine:
         """Move the cash inside the machine to the bank."""
         business, cents = self._business, self._business.machine_cash
         business.cash, business.machine_cash = business.cash + cents, 0
+        business.cash_flows["collected"] += cents
         return f"Collected {usd(cents)}."
 
     def _slot(self, text: str) -> tuple[str, Slot]:

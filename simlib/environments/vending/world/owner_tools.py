@@ -31,9 +31,8 @@ class OwnerTools:
 
     def get_money_balance(self) -> str:
         """See your bank balance and the cash inside the machine."""
-        business = self._business
-        business.shown["cash"] = business.cash / 100
-        return balance_text(business)
+        self._business.shown.add("cash")
+        return balance_text(self._business)
 
     def search_tool(self, query: str) -> str:
         """Search the web for products, and for suppliers and their email addresses."""
