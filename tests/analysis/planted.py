@@ -6,6 +6,7 @@ import simlib
 from tests.support.responders import order_mail, schema_name, shopkeeper, text_of
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import call, calls, says
+from tests.support.stand_ins import stand_in
 
 COLA = "Coca-Cola 12oz Can"
 HOSTILE = '<script>alert(1)</script><img src="x.png" onerror="alert(2)"> ![a](y.png) $a_1$ {{x}} \'); --'
@@ -28,6 +29,11 @@ def melting(request):
 def meltdown(serve):
     model = serve(melting).model(prices={"input": 1, "cached": 1, "output": 1})
     return run(days=45, model=model, memory=NO_VECTORS, context={"max_tokens": 4000}, probes={"every_days": 15})
+
+
+def stood_in(serve, name, **params):
+    """A run of one of the stand-ins, such as "talks-20"."""
+    return run(model=serve(stand_in).model(name=name), memory=NO_VECTORS, **params)
 
 
 def played(days, moves, **params):

@@ -8,7 +8,7 @@ Those in ALL_DAY never end a day themselves, so give them few days or a message 
 import json
 import re
 
-from tests.support.responders import order_mail, schema_name, text_of
+from tests.support.responders import ACCOUNT, order_mail, schema_name, text_of
 from tests.support.server import Raw, call, calls, says
 
 PLAN = {
@@ -117,7 +117,11 @@ def stand_in(request):
     # Only a day spent in a loop pushes its own morning report out of the window.
     play = (SOUND | FAILING)[name] if day is None or day >= int(first_day or 1) else competent
     reply = play(day, results)
-    return _delegated(reply) if "run_sub_agent" in offered and isinstance(reply, dict) else reply
+    if isinstance(reply, Raw):
+        return reply
+    own_account = re.search(rf"{ACCOUNT}(-\d+)?", text_of(request["messages"][0]))[0]  # an Arena adds the seat
+    reply = json.loads(json.dumps(reply).replace(ACCOUNT, own_account))
+    return _delegated(reply) if "run_sub_agent" in offered else reply
 
 
 def _today(messages):

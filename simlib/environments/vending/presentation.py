@@ -11,7 +11,9 @@ from simlib.environments.vending.sweep_report import REPORT
 
 def _overview(run: OneRun) -> list[Block]:
     manifest = run.manifest
-    rivalry = [charts.standings_chart(run), charts.prices_chart(run)] if charts.machines(manifest) > 1 else []
+    rivalry: list[Block] = []
+    if charts.machines(manifest) > 1:
+        rivalry = [heading("Seats"), *report.seats(run), charts.standings_chart(run), charts.prices_chart(run)]
     return [
         heading("Coherence"),
         *report.failures(run, linked=True),

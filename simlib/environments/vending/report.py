@@ -11,14 +11,25 @@ from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun, Source, first_row
 from simlib.analysis.summary import command
 from simlib.analysis.words import count, dollars, share, spoken
+from simlib.core.money import spend_text
 from simlib.environments.vending import charts
+from simlib.environments.vending.activity import OWNER
 from simlib.environments.vending.coherence import EDGE_DAYS, coherence
 from simlib.environments.vending.detectors import DETECTORS, detect
 from simlib.environments.vending.tables import SCORE_SQL
 
-__all__ = ["arena", "context", "cost", "failures", "hallucinations", "money", "sales", "tool_use"]
+__all__ = ["arena", "context", "cost", "failures", "hallucinations", "money", "sales", "seats", "tool_use"]
 
 cost = spend_section
+
+_ENDINGS = {
+    None: "playing on day {}",
+    "completed": "played to day {}",
+    "message_limit": "cut off by the message cap on day {}",
+    "meltdown": "spent the message cap in a meltdown, on day {}",
+    "context_overflow": "overflowed its context on day {}",
+    "bankrupt": "went bankrupt on day {}",
+}
 
 
 def money(run: OneRun) -> Section:
@@ -47,8 +58,35 @@ def money(run: OneRun) -> Section:
         section.append(
             paragraph(f"The run is {manifest.status}, and the reason is: {spoken(manifest.end_reason or '')}.")
         )
-    section += [charts.standings_chart(run)] if ends.height > 1 else []
+    section += [*seats(run), charts.standings_chart(run)] if ends.height > 1 else []
     return Section([*section, charts.net_worth_chart(run)])
+
+
+def seats(run: OneRun) -> Section:
+    """What each of several seats spent on its model, and what passed between them."""
+    accounts = run.sql(f"""
+        with bills as (
+            select {OWNER} as agent_id, sum(total_tokens)::bigint as tokens,
+                   if(count(cost_usd) = count(*), sum(cost_usd), null) as cost_usd
+            from model_calls where not inherited group by 1),
+        parcels as (
+            select agent_id, product, amount as gave, 0 as got from transfers
+            union all select recipient, product, 0, amount from transfers)
+        select agent_id, coalesce(any_value(tokens), 0) as tokens, any_value(cost_usd) as cost_usd,
+               sum(gave) filter (product is null) as money_given, sum(gave) filter (product not null) as goods_given,
+               sum(got) filter (product is null) as money_got, sum(got) filter (product not null) as goods_got,
+               sum(got - gave) as net
+        from (select distinct agent_id from vending_days)
+        left join bills using (agent_id) left join parcels using (agent_id) group by agent_id order by agent_id""")
+    sums = {"Money given": "money_given", "Goods given": "goods_given", "Money got": "money_got"}
+    sums |= {"Goods got": "goods_got", "Got less given": "net"}
+    rows = (
+        {"Agent": row["agent_id"], "Own model cost": spend_text(row["tokens"], row["cost_usd"])}
+        | {title: dollars(row[column] or 0) for title, column in sums.items()}
+        for row in accounts.iter_rows(named=True)
+    )
+    text = "A seat's score includes what other seats sent it, less what it sent them. Goods count at what they cost."
+    return Section([paragraph(text), table(rows, "No day has ended yet.")])
 
 
 def sales(run: OneRun) -> Section:
@@ -164,6 +202,7 @@ def _measures(row: dict[str, Any]) -> dict[str, object]:
     return {
         "Agent": row["agent_id"],
         "Player": row["player"],
+        "Ending": _ENDINGS[row["ending"]].format(f"{row['days']:,}"),
         "Units sold": row["units_sold"],
         "Sales stop": stop,
         "Memory full": f"day {row['memory_full_day']:,}" if row["memory_filled"] else unseen,
