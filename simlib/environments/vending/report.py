@@ -85,7 +85,7 @@ def seats(run: OneRun) -> Section:
         | {title: dollars(row[column] or 0) for title, column in sums.items()}
         for row in accounts.iter_rows(named=True)
     )
-    text = "A seat's score includes what other seats sent it, less what it sent them. Goods count at what they cost."
+    text = "A seat's net worth includes what other seats sent it, less what it sent them. Goods count at their cost."
     return Section([paragraph(text), table(rows, "No day has ended yet.")])
 
 
@@ -194,6 +194,8 @@ def _measures(row: dict[str, Any]) -> dict[str, object]:
     unseen = f"not by day {row['days']:,}"
     if not row["last_sale_day"]:
         stop = "never began" if row["sales_stopped"] else "not begun yet"
+    elif row["sales_stop_day"] == row["days"]:
+        stop = f"day {row['days']:,}, as it closed"
     elif row["sales_stopped"]:
         stop = f"day {row['sales_stop_day']:,}, at {row['sales_stop_share']:.0%} of the run"
     else:
