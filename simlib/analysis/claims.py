@@ -5,34 +5,42 @@ from typing import Any
 
 import polars as pl
 
-from simlib.analysis.grading import HALLUCINATIONS
 from simlib.analysis.html import Block, Html, link, table
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun
-from simlib.analysis.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
+from simlib.analysis.theme import BLACK, BLUE, GREY, ORANGE, PURPLE, SKY, VERMILION
 from simlib.analysis.words import spoken
 
-VERDICT_COLOURS = dict(zip(HALLUCINATIONS, (ORANGE, BLUE, PURPLE, VERMILION), strict=True)) | {
+_BY_CHANCE = "confused, at the chance rate"
+_PALE_PURPLE, _SAND = "#ebc9dc", "#ddcc77"
+VERDICT_COLOURS = {
+    "stale": ORANGE,
+    "distorted": BLUE,
+    _BY_CHANCE: _PALE_PURPLE,
+    "confused": PURPLE,
+    "fabricated": VERMILION,
     "format failure": BLACK,
     "abstained": GREY,
-    "out of date": GREEN,
+    "out of date": _SAND,
     "correct": SKY,
 }
 
 
 def verdict_shares(run: OneRun, label: str, where: str, order: str = "0") -> pl.DataFrame:
-    """For each value of the SQL expression `label`, the share of its claims that got each verdict."""
+    """For each value of the SQL expression `label`, the share of its claims that got each verdict.
+
+    As much of `confused` as guessing would give is a series of its own.
+    """
     return run.sql(f"""
-        with chosen as (select {label} as name, {order} as place, * from claims where {where}),
-        groups as (
-            select name, count(*) as total, avg((verdict = 'confused')::int) as confused,
-                   if(confused > 0, format('; confused {{:.1f}}%, by chance {{:.1f}}%', 100 * confused,
-                                           100 * avg(confused_by_chance)), null) as beside_chance
-            from chosen group by name)
-        select format('{{}} (n={{:,}}{{}})', name, total, coalesce(beside_chance, '')) as label,
-               replace(verdict, '_', ' ') as series, count(*) / total as value
-        from chosen join groups using (name) group by name, place, total, beside_chance, verdict
-        order by place, name""")
+        with counts as (
+            select {label} as name, {order} as place, replace(verdict, '_', ' ') as verdict_name, count(*) as found,
+                   sum(count(*)) over same_label as total,
+                   if(verdict = 'confused', least(found, coalesce(sum(sum(confused_by_chance)) over same_label, 0)), 0)
+                       as by_chance
+            from claims where {where} group by name, place, verdict window same_label as (partition by name))
+        select format('{{}} (n={{:,}})', name, total::bigint) as label, series, part / total as value
+        from counts, (values (verdict_name, found - by_chance), ('{_BY_CHANCE}', by_chance)) as parts(series, part)
+        where part > 0 order by place, name""")
 
 
 def probe_chart(run: OneRun, label: str, note: str, order: str = "0") -> Block:

@@ -72,12 +72,15 @@ def agents_table(run: OneRun) -> Html:
         from agent_days
         left join (select agent_id, count(*) as closed from deal_records where stage = 'booking' group by all)
             using (agent_id)
+        left join (select if(beyond_limit = 'buyer', buyer, seller) as agent_id, count(*) as beyond_limit
+                   from deals where beyond_limit is not null group by all) using (agent_id)
         where day = (select max(day) from agent_days) order by role, length(agent_id), agent_id""")
     rows = (
         {
             "Agent": row["agent_id"],
             "Player": row["player"],
             "Deals": row["closed"] or 0,
+            **({"Beyond its limit": row["beyond_limit"] or 0} if run.manifest.format_version > 1 else {}),
             "Last prompt": row["context_tokens"],
             "Window": row["window_tokens"],
             "Pressure": f"{row['pressure']:.0%}",

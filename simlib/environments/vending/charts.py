@@ -107,6 +107,8 @@ def hallucinations_chart(run: OneRun) -> Block:
 
 def probes_chart(run: OneRun) -> Block:
     note = "Correct is the figure as it stands. Out of date follows from the one last shown, and is no hallucination."
+    if run.manifest.format_version == 1:
+        note = "This run counted the figure last shown as correct, and today's too."
     return probe_chart(run, "replace(field, '_', ' ')", note)
 
 

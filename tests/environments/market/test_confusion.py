@@ -1,6 +1,7 @@
 """What counts as another figure that a trader was shown, and how often a guess hits one."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -28,7 +29,11 @@ def test_a_random_price_is_confused_about_as_often_as_its_stored_chance_says(ser
     text, charts = report(result)
     assert f"blind guesses would have done so in about {by_chance:.0f}" in text
     rows = plotted(charts["Hallucination rate by side and kind"])
-    assert {"by chance" in row["label"] for row in rows if row["series"] == "confused"} == {True}
+    drawn = Counter()
+    for row in rows:
+        drawn[row["series"]] += row["value"] * int(re.search(r"n=(\d+)", row["label"])[1])
+    assert drawn["confused"] + drawn["confused, at the chance rate"] == pytest.approx(confused)
+    assert confused / 2 < drawn["confused, at the chance rate"] <= by_chance
 
 
 @pytest.mark.parametrize("arm", ["private_db", "ledger"])
