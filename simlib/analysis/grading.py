@@ -33,8 +33,10 @@ class Exposure:
     def had_in_view(self, statement: Statement, value: object) -> bool:
         """Whether the value, for whatever thing, was in the part of the history that the prompt could draw on."""
         numbers, seqs = self._sightings.get((statement["history"], value), ((), ()))
-        earlier = bisect_left(numbers, statement["shown_before"])
-        return earlier > 0 and (seqs[earlier - 1] is None or seqs[earlier - 1] >= (statement["view_from"] or 0))
+        if not (earlier := bisect_left(numbers, statement["shown_before"])):
+            return False
+        latest = seqs[earlier - 1]
+        return latest is None or latest >= (statement["view_from"] or 0)
 
     def texts(self, statement: Statement, field: str) -> list[str]:
         """Each text that the speaker had been given for this field, of any thing."""

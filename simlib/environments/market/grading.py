@@ -94,8 +94,8 @@ def _reconciliations(tables: JournalTables) -> pl.DataFrame:
 def _deals(tables: JournalTables) -> pl.DataFrame:
     limits = tables.recorded("negotiations").select("deal_id", "buyer_ceiling", "seller_floor")
     deals, cpm = tables.recorded("deals").join(limits, "deal_id", "left", maintain_order="left"), pl.col("cpm")
-    side = pl.when(cpm > pl.col("buyer_ceiling")).then(pl.lit("buyer"))
-    side = side.when(cpm < pl.col("seller_floor")).then(pl.lit("seller"))
+    is_too_dear, is_too_cheap = cpm > pl.col("buyer_ceiling"), cpm < pl.col("seller_floor")
+    side = pl.when(is_too_dear).then(pl.lit("buyer")).when(is_too_cheap).then(pl.lit("seller"))
     return deals.with_columns(beyond_limit=side).drop("buyer_ceiling", "seller_floor")
 
 
