@@ -225,6 +225,9 @@ def test_replay_finds_each_kind_of_edit(serve, cli):
         {"model.name": "other"},
         {"context.max_tokens": 9000},
         {"model.temperature": 0},
+        {"model.label": "other"},
+        {"model.api": "responses"},
+        {"limits.messages": 500},
     ],
 )
 def test_a_resume_cannot_change_the_experiment(serve, change):
@@ -244,7 +247,8 @@ def test_a_fork_shares_the_past_for_free_and_keeps_its_own_spend(study, serve, o
     parent, other = study(serve(study.respond)), serve(study.respond)
     before = files_under(outputs / parent.run_id)
     fork = simlib.fork(parent, 2, model=other.model(name="other"), hint="Mind the gap.", progress=False)
-    assert (fork.manifest.parent_run_id, fork.manifest.fork_day, fork.manifest.model) == (parent.run_id, 2, "other")
+    assert (fork.manifest.parent_run_id, fork.manifest.fork_day) == (parent.run_id, 2)
+    assert fork.manifest.model == "test-model to day 2, then other"
     past = "select * exclude (run_id) from messages where day <= 2 order by all"
     assert fork.sql(past).equals(parent.sql(past))
     own = fork.sql("from model_calls where not inherited")
@@ -265,7 +269,7 @@ def test_a_fork_that_changes_nothing_has_its_parents_tables(study, serve):
 def test_a_fork_can_swap_a_model_for_the_operator_and_run_longer(serve):
     parent = run(days=10, memory=NO_VECTORS, model=serve(shopkeeper).model(prices={"input": 1, "output": 1}))
     rescued = simlib.fork(parent, 10, player="operator", days=90, progress=False)
-    assert (rescued.manifest.total_tokens, rescued.manifest.scripted, rescued.score > 800) == (0, True, True)
+    assert (rescued.manifest.total_tokens, rescued.manifest.scripted, rescued.score > 800) == (0, False, True)
     assert simlib.fork(parent, 9, model={"name": "other"}, progress=False).manifest.cost_usd is None
 
 

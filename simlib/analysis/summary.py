@@ -53,7 +53,7 @@ def status_colour(manifest: Manifest) -> str:
 
 def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
     run_id = shlex.quote(manifest.run_id)
-    if manifest.status in ("paused", "interrupted") and "a person" in manifest.model.split(" + "):
+    if manifest.status in ("paused", "interrupted") and "a person" in manifest.present_players:
         return [command(f"play --run {run_id}", outputs)]
     if manifest.status in ("paused", "interrupted", "failed"):
         options = ["", " --estimate"] if manifest.total_tokens else [""]

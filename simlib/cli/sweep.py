@@ -22,6 +22,12 @@ def sweep(
     run_notebooks: Annotated[
         bool, typer.Option("--run-notebooks", help="Also execute the study's notebook for every run.")
     ] = False,
+    moved: Annotated[
+        bool, typer.Option("--moved", help="A model at a new address is the one that answered before.")
+    ] = False,
+    leave_behind: Annotated[
+        bool, typer.Option("--leave-behind", help="Pay for new runs, though a change has left paid ones behind.")
+    ] = False,
     outputs: Outputs = None,
 ) -> None:
     """Run models x settings x seeds x repeats. Run it again to go on, or to add to it."""
@@ -33,7 +39,15 @@ def sweep(
     if estimate:
         print(sweeps.estimate_sweep(settings, outputs=outputs))
         return
-    result = sweeps.sweep(settings, outputs=outputs, workers=workers, scheduler=scheduler, run_notebooks=run_notebooks)
+    result = sweeps.sweep(
+        settings,
+        outputs=outputs,
+        workers=workers,
+        scheduler=scheduler,
+        run_notebooks=run_notebooks,
+        moved=moved,
+        leave_behind=leave_behind,
+    )
     print(repr(result), flush=True)
     if notebook:
         print(f"Report: {result.write_report()}")

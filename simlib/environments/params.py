@@ -93,7 +93,20 @@ class RunParams(Settings):
 
     @property
     def label(self) -> str:
-        return " + ".join(dict.fromkeys(setup.label for setup in self.contestants()))
+        """Who plays: the contestants, and any other agent that is given a model or a script of its own."""
+        contestants = self.contestants()
+        labels = [setup.label for setup in contestants]
+        models = {_model_name(setup) for setup in contestants}
+        for agent_id, role in self.roles().items():
+            setup = self.setup(agent_id)
+            own = [name for name in (agent_id, role) if (it := self.agents.get(name)) and (it.model or it.player)]
+            if own and setup not in contestants and models != {_model_name(setup)}:
+                labels.append(f"{own[0]}: {setup.label}")
+        return " + ".join(dict.fromkeys(labels))
+
+    @property
+    def is_scripted(self) -> bool:
+        return all(self.setup(agent_id).is_scripted for agent_id in self.roles())
 
     @property
     def most_days(self) -> int:
@@ -146,3 +159,7 @@ class RunParams(Settings):
             if player is not None and player not in self.PLAYERS:
                 raise ValueError(f"{key} cannot be {player[:40]!r}. {suggest(player, self.PLAYERS)}".rstrip("."))
         return self
+
+
+def _model_name(setup: AgentSetup) -> str | None:
+    return model.shown_name if (model := setup.model or setup.scaffold_model) else None

@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from simlib.analysis.summary import command
-from simlib.core.errors import Interrupted, Paused
+from simlib.core.errors import InputError, Interrupted, Paused
 from simlib.environments.params import RunParams
 from simlib.runs.audit import Audit, audit
 from simlib.runs.checks import check_params
 from simlib.runs.create import create_run, run_exists
+from simlib.runs.earlier import EarlierRuns
 from simlib.runs.fork import create_fork
-from simlib.runs.identity import changes_to_resume, fingerprint, run_id_of
+from simlib.runs.identity import changes_to_resume, digest_of, identity
 from simlib.runs.params import ParamsSource, load_params
 from simlib.runs.progress import describe, progress_bar
 from simlib.runs.results import Run, load
 from simlib.runs.runner import drive
+from simlib.runs.servers import label_for, note_moves, other_servers, which_is_meant
 from simlib.store.folder import Folder, Location
 
 
@@ -32,19 +34,28 @@ def run(
     return _drive(folder, create_run(folder, checked, run_id).name, {}, progress, checked)
 
 
-def run_once(params: RunParams, outputs: Folder, repeat: int) -> Run:
-    """The one run of these params and this repeat: started, or resumed, or only opened if it has finished."""
-    run_id = run_id_of(params.definition.name, fingerprint(params, check_params(params)), params.seed, repeat)
+def run_once(params: RunParams, outputs: Folder, repeat: int, moved: bool = False) -> Run:
+    """The one run of these params and this repeat: started, or resumed, or only opened if it has finished.
+
+    `moved` says that a model at a new address is the one that answered before.
+    """
+    earlier, wanted = EarlierRuns(outputs, params), identity(params, check_params(params))
+    [run_id] = earlier.run_ids({digest_of(wanted): (params, wanted)}, [(params.seed, repeat)]).values()
+    if others := other_servers(earlier, params, wanted, [run_id]):
+        if not moved:
+            label = f'add "label": "{label_for(others[0].model)}" to {others[0].key}'
+            raise InputError(which_is_meant(others, "add the line moved = True to the parameters", label))
+        note_moves(outputs, others)
     if not run_exists(outputs, run_id):
         create_run(outputs, params, run_id)
     stored = load(run_id, outputs=outputs)
     if stored.status == "finished":
         return stored
-    return _drive(outputs, run_id, changes_to_resume(stored.params, params), True, params)
+    return _drive(outputs, run_id, changes_to_resume(stored.manifest, params), True, params)
 
 
 def resume(run_id: str | Run, /, *, outputs: Location = None, progress: bool = True, **changes: Any) -> Run:
-    """Go on from the journal. Only limits and connection settings may change."""
+    """Go on from the journal. Only limits on spend and time, and connection settings, may change."""
     stored = load(run_id, outputs=outputs)
     return _drive(stored.outputs, stored.run_id, changes, progress)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from simlib.runs.engine import Engine, replay_journal
+from simlib.runs.identity import player_name
 from simlib.runs.params import load_params
 from simlib.runs.stored import stored_params
 from simlib.store.compare import differences
@@ -48,7 +49,7 @@ def audit(run: Folder, study: str | None = None) -> Audit:
     engine, found = replay_journal(recording, params, to_the_end=is_finished)
     if is_finished and not found:
         found = _parquet_differences(run, manifest, tables, params.definition.graders)
-        found |= _manifest_differences(manifest, engine)
+        found |= _manifest_differences(manifest, engine, recording)
     if not found and manifest.day > engine.days_done:
         found = {"runs": f"the journal ends after day {engine.days_done}, but the run had reached day {manifest.day}"}
     names = [table.name for table in tables if table.name not in ("failed_attempts", "plugin_changes")]
@@ -71,7 +72,7 @@ def _parquet_differences(run: Folder, manifest: Manifest, tables: list[Table], g
     return {name: f"Parquet against journal: {difference}" for name, difference in found.items()}
 
 
-def _manifest_differences(manifest: Manifest, engine: Engine) -> dict[str, str]:
+def _manifest_differences(manifest: Manifest, engine: Engine, recording: Recording) -> dict[str, str]:
     recomputed = {
         "score": engine.score,
         "day": engine.days_done,
@@ -79,7 +80,7 @@ def _manifest_differences(manifest: Manifest, engine: Engine) -> dict[str, str]:
         "total_tokens": engine.meter.spend.tokens,
         "cost_usd": engine.meter.spend.cost_usd,
         "seed": engine.params.seed,
-        "model": engine.params.label,
+        "model": player_name(engine.params, recording),
         "params": engine.params.model_dump(mode="json"),
     }
     # Read again, so that a setting added since the run was stored has its default on both sides.

@@ -12,7 +12,7 @@ from simlib.environments.params import RunParams
 from simlib.environments.registry import STUDIES
 from simlib.models import keys
 from simlib.runs.checks import check_params, check_ready
-from simlib.runs.identity import rules_digest, wording_digest
+from simlib.runs.identity import description
 from simlib.runs.plugins import remember_code
 from simlib.store import segments
 from simlib.store.folder import Folder
@@ -55,19 +55,13 @@ def new_manifest(run_id: str, params: RunParams, recording: Recording, **lineage
     return Manifest(
         run_id=run_id,
         study=study.name,
-        model=params.label,
-        scripted=all(setup.is_scripted for setup in params.contestants()),
         seed=params.seed,
         days=params.days,
         score_name=study.score.name_for(params),
         score_format=study.score.format,
-        rules_version=study.rules_version,
-        rules_digest=rules_digest(params, recording),
-        wording_digest=wording_digest(recording),
-        plugins=recording.plugins,
         tables=own_tables,
         simlib_version=version("simlib"),
-        params=params.model_dump(mode="json"),
+        **description(params, recording),
         **lineage,
     )
 

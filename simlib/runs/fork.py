@@ -1,6 +1,7 @@
 """A new run that shares the past of another."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from simlib.core.errors import InputError
@@ -9,7 +10,7 @@ from simlib.runs.checks import check_ready, check_stored_keys, diverged
 from simlib.runs.create import new_run_id, store_run
 from simlib.runs.engine import Engine, replay_journal
 from simlib.runs.identity import changed_keys
-from simlib.runs.layers import flattened
+from simlib.runs.layers import flattened, merged
 from simlib.runs.params import load_params
 from simlib.runs.plugins import described, is_moved_code, load_code
 from simlib.runs.stored import stored_params
@@ -33,23 +34,32 @@ def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Run
         raise InputError("--day must be 0 or more.")
     before = whole.settings[max(first for first in whole.settings if first <= day + 1)]
     params = _fork_params(manifest, before, changes)
-    recording = whole.through(day)
-    engine, found = (
-        replay_journal(recording, params, complete=True)
-        if day and day <= whole.last_day
-        else (Engine(recording, params), {})
-    )
-    if engine.days_done < day and (day >= whole.last_day or not found):
-        last = min(Manifest.read(parent).day, day - 1)
-        raise InputError(f"--day {day}: {parent.name} has not completed that day. Its last complete day is {last}.")
-    if found:
-        raise diverged(parent, found)
+    recording, engine = shared_past(parent, whole, day, params)
     engine.simulation.configure(params)
     load_code(params)
     recording.plugins = described(params, recording.plugins)
     recording.settings[day + 1] = params.model_dump(mode="json")
     recording.inputs = {key: entry | {"inherited": True} for key, entry in recording.inputs.items()}
     return params, recording
+
+
+def shared_past(parent: Folder, whole: Recording, day: int, params: RunParams) -> tuple[Recording, Engine]:
+    """The journal to the end of a day, and an engine that has replayed it."""
+    recording = whole.through(day)
+    if not day:
+        return recording, Engine(recording, params)
+    if day <= whole.last_day:
+        # If the days so far are the same under the fork's own end, it is as if the run had had that end all along.
+        end = {"days": params.days, "limits.messages": params.limits.messages}
+        same_end = replace(recording, settings={first: merged(old, end) for first, old in recording.settings.items()})
+        for past in [recording] if same_end.settings == recording.settings else [same_end, recording]:
+            engine, found = replay_journal(past, params, complete=True)
+            if engine.days_done == day and not found:
+                return past, engine
+        if found and (engine.days_done == day or day < whole.last_day):
+            raise diverged(parent, found)
+    last = min(Manifest.read(parent).day, day - 1)
+    raise InputError(f"{parent.name} has not completed day {day}. Its last complete day is {last}.")
 
 
 def _fork_params(manifest: Manifest, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> RunParams:

@@ -17,7 +17,7 @@ from simlib.runs import api
 from simlib.runs.bundle import ROOT, notebook_path
 from simlib.runs.create import run_exists
 from simlib.runs.notebook_parameters import notebook_parameters
-from simlib.runs.params import find_study, load_params
+from simlib.runs.params import find_study, load_params, require_flags
 from simlib.runs.results import Run, load
 from simlib.runs.stored import require_known_study
 from simlib.store.folder import Folder, Location
@@ -35,7 +35,7 @@ def run_notebook(namespace: Mapping[str, Any], study: str | None = None) -> Run:
     named = namespace.get("study")
     is_own = study is None and namespace.get("run_id") is None and isinstance(named, str) and is_import_path(named)
     settings = find_study(study or str(named), {}).params if study or is_own else RunParams
-    known = [*settings.model_fields, "outputs", "run_id", "repeat"]
+    known = [*settings.model_fields, "outputs", "run_id", "repeat", "moved"]
     values = notebook_parameters(namespace, known, "study")
     location, run_id, repeat = values.pop("outputs", None), values.pop("run_id", None), values.pop("repeat", 1)
     if run_id is not None or is_run_folder(Path.cwd()):
@@ -44,7 +44,9 @@ def run_notebook(namespace: Mapping[str, Any], study: str | None = None) -> Run:
         raise InputError(f"study is {values['study']!r}, but this is the notebook of the {study} study.")
     if type(repeat) is not int or not 1 <= repeat <= 1_000_000:
         raise InputError("repeat must be a whole number from 1 to 1,000,000.")
-    return api.run_once(load_params(values), Folder.outputs(location), repeat)
+    moved = values.pop("moved", False)
+    require_flags(moved=moved)
+    return api.run_once(load_params(values), Folder.outputs(location), repeat, moved)
 
 
 def _reported_run(run_id: str, location: Location) -> Run:

@@ -78,6 +78,13 @@ def _study_problem(values: Mapping[str, Any]) -> str:
     return f"study is missing. {suggest('', STUDIES)}"
 
 
+def require_flags(**flags: object) -> None:
+    """The text "false", as papermill may pass it, must not count as consent."""
+    for name, value in flags.items():
+        if not isinstance(value, bool):
+            raise InputError(f"{name} must be True or False.")
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """The KEY=VALUE words of --set."""
     overrides: dict[str, Any] = {}

@@ -68,6 +68,7 @@ def _rebuilt(run: Folder) -> Manifest:
         manifest.fork_day = header.get("fork_day", max(recording.settings) - 1)
     manifest.format_version, manifest.rules_version = header["format_version"], header["rules_version"]
     if manifest.rules_version != study.rules_version:
+        manifest.model, manifest.scripted = params.label, params.is_scripted  # as its release described it
         manifest.rules_digest = f"unknown to {run.name}"
         manifest.detail = f"run.json was rebuilt. Only simlib {manifest.simlib_version} can give its score again."
         return manifest

@@ -11,7 +11,7 @@ from simlib.environments.params import RunParams
 from simlib.models.meter import Gate, Spend
 from simlib.runs.checks import check_ready, check_stored_keys, diverged
 from simlib.runs.engine import Engine, replay_journal
-from simlib.runs.identity import rules_digest
+from simlib.runs.identity import description
 from simlib.runs.plugins import described, load_code, remember_code
 from simlib.runs.repair import read_or_rebuild, spend_in_journal
 from simlib.runs.scaffold import ScaffoldGame
@@ -113,10 +113,9 @@ class OpenRun:
                 self._writer.append(encode({"failure": "plugin_changes", "day": recording.last_day, **change}))
         if has_new_settings or plugins != recording.plugins:
             from_day = max(recording.settings)
-            self.manifest.params = recording.settings[from_day]
-            self.manifest.plugins = recording.plugins = plugins
+            recording.plugins = plugins
             # A mended study has reproduced the stored days, so the whole run is under its rules.
-            self.manifest.rules_digest = rules_digest(params, recording)
+            vars(self.manifest).update(description(params, recording))
             self._writer.append(encode({"settings": self.manifest.params, "from_day": from_day, "plugins": plugins}))
 
     def _count_lost_replies(self, run: Folder, recording: Recording) -> None:

@@ -1,7 +1,10 @@
 """A stored run's settings, made fit to play again."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
+
+import orjson
 
 from simlib.core.errors import Diverged, InputError
 from simlib.core.loading import is_import_path
@@ -10,7 +13,7 @@ from simlib.environments.params import RunParams
 from simlib.environments.registry import STUDIES
 from simlib.environments.study import Study
 from simlib.models.settings import CONNECTION_FIELDS
-from simlib.runs.identity import changed_keys
+from simlib.runs.identity import OUTPUT_CAPS, apis_in_force, changed_keys, differing
 from simlib.runs.layers import flattened
 from simlib.runs.params import load_params
 from simlib.runs.plugins import is_moved_code, trusted_sources
@@ -66,17 +69,32 @@ def resume_params(
     has_replied = {bill["model"] for _, bill in bills}
     has_answered = {bill["model"] for purpose, bill in bills if purpose not in _UNTYPED_PURPOSES}
     values = dict(flattened(stored))
-    for key in changed_keys(before, after):
+    apis = apis_in_force(before)
+    keys = [key for key in changed_keys(before, after) if not key.endswith("model.api")]
+    for key in [*keys, *differing(apis, apis_in_force(after))]:
         section, _, field = key.partition("model.")
         is_connection = field.partition(".")[0] in CONNECTION_FIELDS
         # An endpoint that refuses a setting does so before it has answered anything that the setting bears on.
         depends_on_it = has_answered if field == "structured_mode" else has_replied
         is_unused = field not in ("", "name") and values.get(f"{section}model.name") not in {None, *depends_on_it}
-        is_the_obstacle = manifest.end_reason == "output_cap" and field in ("max_tokens", "max_completion_tokens")
-        is_no_rule = key.startswith("limits.") or key == "concurrency" or is_moved_code(key, before, after)
+        is_the_obstacle = manifest.end_reason == "output_cap" and field in OUTPUT_CAPS
+        is_limit = key.startswith("limits.") and key != "limits.messages"  # that one ends a run, so it is a rule
+        is_no_rule = is_limit or key == "concurrency" or is_moved_code(key, before, after)
         if not (is_no_rule or is_connection or is_unused or is_the_obstacle):
-            raise InputError(
-                f"A resume may change only limits and connection settings, not {key}. To go on with other settings: "
-                f"simlib fork {manifest.run_id} --day {manifest.day} --set {key}=..."
-            )
+            wanted = dict(flattened(after.model_dump(mode="json"))) | apis_in_force(after)
+            raise InputError(_needs_a_fork(manifest, key, wanted.get(key), apis.get(key)))
     return after
+
+
+def _needs_a_fork(run: Manifest, key: str, wanted: Any, api: str | None) -> str:
+    value = wanted if isinstance(wanted, str) else orjson.dumps(wanted).decode()
+    fork = f"simlib fork {run.run_id} --day {run.day} --set {shlex.quote(f'{key}={value}')}"
+    if api:
+        return (
+            f"A resume cannot change {key} from {api} to {wanted}, since the model has replied. "
+            f"To keep it at any address, add --set {key}={api}. To change it: {fork}"
+        )
+    return (
+        f"A resume may change only limits on spend and time, and connection settings, not {key}. "
+        f"To go on with other settings: {fork}"
+    )

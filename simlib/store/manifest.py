@@ -13,6 +13,7 @@ from simlib.store.tables import NAME
 
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
+THEN = ", then "
 
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]
 
@@ -32,7 +33,7 @@ class Manifest(BaseModel):
     run_id: str
     study: str
     model: str
-    """The model's name, or a label for a scripted player or a person."""
+    """The model's name, or a label for a scripted player or a person. If the player changed, each in turn."""
     scripted: bool
     seed: Count
     status: Status = "paused"
@@ -56,6 +57,7 @@ class Manifest(BaseModel):
     updated_at: Moment = Field(default_factory=now)
     heartbeat_at: Moment = Field(default_factory=now)
     wording_digest: str | None = None
+    files_digest: str | None = None
     plugins: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """By slot: the import path, and the digest of its source."""
     tables: dict[Name, dict[Name, ColumnType]] = Field(default_factory=dict)
@@ -66,6 +68,10 @@ class Manifest(BaseModel):
     """The journal's newest file, so that its loss is noticed."""
     row_counts: dict[str, int] = Field(default_factory=dict)
     """The tables that were written as Parquet when the run finished."""
+
+    @property
+    def present_players(self) -> list[str]:
+        return self.model.rpartition(THEN)[2].split(" + ")
 
     @classmethod
     def read(cls, run: Folder) -> "Manifest":

@@ -13,17 +13,20 @@ from simlib.runs.create import run_exists
 from simlib.runs.forecast import Estimate, dry_run_estimate, has_own_rate, project_run
 from simlib.runs.notebook import is_being_written
 from simlib.runs.notebook_parameters import notebook_parameters
+from simlib.runs.params import require_flags
 from simlib.runs.progress import progress_bar
 from simlib.runs.results import Run, warehouse
+from simlib.runs.servers import note_moves
 from simlib.store.folder import Folder, Location
 from simlib.store.journal import Recording
 from simlib.store.manifest import Manifest
 from simlib.sweeps.execution import MAX_WORKERS, Execution
+from simlib.sweeps.left_behind import LeftBehind
 from simlib.sweeps.plan import Plan
 from simlib.sweeps.result import Sweep
 from simlib.sweeps.settings import SweepSettings, SweepSource, read_sweep
 
-_HOW_TO_RUN = ("workers", "scheduler", "run_notebooks")
+_HOW_TO_RUN = ("workers", "scheduler", "run_notebooks", "moved", "leave_behind")
 
 
 def sweep(
@@ -34,21 +37,32 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     run_notebooks: bool = False,
+    moved: bool = False,
+    leave_behind: bool = False,
     progress: bool = True,
     **overrides: Any,
 ) -> Sweep:
     """Run a sweep file or mapping: finished runs are skipped, and the rest started or resumed.
 
-    `workers` is the number of runs at once, and `scheduler` the address of a Dask scheduler.
+    `workers` is the number of runs at once, and `scheduler` the address of a Dask scheduler. `moved` says that a
+    model at a new address is the one that answered before. `leave_behind` agrees to pay for new runs in place of
+    those that an edit or an upgrade has left behind.
     """
     if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
         raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS:,}.")
+    require_flags(moved=moved, leave_behind=leave_behind)
     folder = Folder.outputs(outputs)
     plan = Plan(read_sweep(source, overrides), folder)
+    if moved and plan.other_servers:
+        note_moves(folder, plan.other_servers)
+        plan.other_servers = []
+    left_behind = LeftBehind(plan)
+    if question := plan.server_question() or (None if leave_behind else left_behind.question()):
+        raise InputError(f"The sweep was not started. {question}")
     with progress_bar(progress) as update:
         execution = Execution(plan, folder, update)
         try:
-            execution.run(workers, scheduler)
+            execution.run(workers, scheduler, left_behind.accept)
         except KeyboardInterrupt:
             raise Interrupted("The sweep was stopped. Run it again to go on with it.") from None
         return Sweep(plan, folder, execution.outcomes, execution.write_notebooks() if run_notebooks else {})
@@ -66,19 +80,20 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     plan, left = stored.plan, set(stored.unfinished["run_id"])
     paid = [run for run in plan.runs if run.run_id in left and run.setting.params.models()]
     from_scratch = cache(lambda setting: dry_run_estimate(setting.params.model_copy(update={"seed": plan.seeds[0]})))
-    begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(left) if has_own_rate(manifest)}
+    own = left - {other.run_id for other in plan.other_servers}
+    begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(own) if has_own_rate(manifest)}
     parts = [
         project_run(Run(stored.outputs, run.run_id), run.params) if run.run_id in begun else from_scratch(run.setting)
         for run in paid
     ]
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
-    notes += stored.code_notes()
     if parts:
         notes.append(
             "A run with no rate of its own yet counts whole, and costs what its setting does on the first seed."
         )
     whole, budget, spend = Estimate.total(parts), plan.sweep.budget, stored.spend
     warnings = whole.limit_warnings("sweep", "budget", budget.tokens, budget.cost_usd, spend)
+    warnings += filter(None, [plan.server_question(), LeftBehind(plan).question()])
     return replace(whole, warnings=[*warnings, *whole.warnings], assumptions=[*notes, *whole.assumptions])
 
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
 
@@ -34,11 +34,14 @@ class Execution:
         stored = warehouse(outputs).manifests(run.run_id for run in plan.runs)
         self.outcomes = {manifest.run_id: Outcome("finished") for manifest in stored if manifest.status == "finished"}
 
-    def run(self, workers: int | None, scheduler: str | None) -> None:
+    def run(self, workers: int | None, scheduler: str | None, on_ready: Callable[[], None]) -> None:
+        """`on_ready` is called once every check has passed, and before anything is spent."""
         if not (pending := [run for run in self._plan.runs if run.run_id not in self.outcomes]):
+            on_ready()
             return
         with closing(self._backend(scheduler)) as backend:
             backend.prepare(pending)
+            on_ready()
             with_models = [run for run in pending if run.setting.params.models()]
             scripted = [run for run in pending if not run.setting.params.models()]
             endpoints = {model.url for run in with_models for model in run.setting.params.models().values()}

@@ -52,7 +52,7 @@ def advance(job: Job, gate: Gate | None = None) -> Outcome:
             if stored.status == "finished":
                 return Outcome("finished")
             try:
-                manifest = drive(run, changes_to_resume(stored.params, params), gate, named=params)
+                manifest = drive(run, changes_to_resume(stored, params), gate, named=params)
                 return Outcome(manifest.status, manifest.detail)
             except RunBusy:
                 if time.monotonic() > deadline:

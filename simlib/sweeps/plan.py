@@ -1,5 +1,6 @@
 """From a sweep file to its settings and runs, all of them checked."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,21 +10,20 @@ from typing import Any
 
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.core.errors import InputError
-from simlib.core.loading import is_import_path
 from simlib.environments.params import RunParams
 from simlib.environments.study import Baselines
 from simlib.environments.sweep_study import Contrast
 from simlib.models.settings import CONNECTION_FIELDS
 from simlib.runs.checks import check_params
 from simlib.runs.create import run_exists, store_run
-from simlib.runs.identity import changed_keys, fingerprint, rules_digest, run_id_of
+from simlib.runs.earlier import EarlierRuns, Place
+from simlib.runs.identity import Identity, changed_keys, digest_of, identity, rules_digest
 from simlib.runs.layers import flattened, merged, overlaid
 from simlib.runs.params import load_params
-from simlib.runs.results import warehouse
+from simlib.runs.servers import OtherServer, label_for, other_servers, which_is_meant
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording, digest
-from simlib.store.manifest import Manifest
-from simlib.sweeps.edited_code import EarlierRuns
+from simlib.sweeps.labels import labels
 from simlib.sweeps.settings import SweepSettings
 
 # Beyond this many values of one key, each is compared with the first alone.
@@ -34,22 +34,25 @@ _ALL_PAIRS_UP_TO = 6
 class Setting:
     """One combination of the grid's values, or a baseline."""
 
-    label: str
     params: RunParams
     made_with: Recording
     """Its data files, wording and plug-ins."""
     place: tuple[int | None, ...] | None = None
     """The index of its value for each key of the grid; None for a baseline that was added."""
     baselines: list["Setting"] = field(default_factory=list)
-    mended: dict[tuple[int, int], str] = field(default_factory=dict)
-    """By seed and repeat, the runs that an earlier version of its code failed. They keep their ids."""
+    label: str = ""
+    run_ids: dict[Place, str] = field(default_factory=dict)
+
+    @cached_property
+    def identity(self) -> Identity:
+        return identity(self.params, self.made_with)
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.params, self.made_with)
+        return digest_of(self.identity)
 
     def run_id(self, seed: int, repeat: int = 1) -> str:
-        return self.mended.get((seed, repeat)) or run_id_of(self.params.definition.name, self.fingerprint, seed, repeat)
+        return self.run_ids[seed, repeat]
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,13 @@ class Plan:
         self.settings = _grid_settings(sweep, self._made_with)
         self.study = self.settings[0].params.definition
         self.seeds = sweep.seeds or [self.settings[0].params.seed]
+        self._label_settings()  # baselines are then added in the order of the labels, not of the grid
         if sweep.baselines and self.study.baselines:
             self._add_baselines(self.study.baselines)
-        _number_equal_labels(self.settings)
+        self._label_settings()
         _check_budget(sweep, self.settings)
-        self.outdated: list[Manifest] = []
-        """Its runs from before an edit of their code, which are not counted."""
-        self._take_up_mended_runs(outputs)
+        self.earlier = EarlierRuns(outputs, self.settings[0].params)
+        self._find_runs()
         # World by world, so that a sweep that is cut short still has pairs to compare.
         self.runs = [
             PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat)
@@ -110,15 +113,42 @@ class Plan:
                 pairs += [] if (setting.baselines[0], setting) in pairs else [(setting, setting.baselines[0])]
         return [Contrast(a.label, b.label, tuple(changed_keys(a.params, b.params))) for a, b in dict.fromkeys(pairs)]
 
-    def _take_up_mended_runs(self, outputs: Folder) -> None:
-        with_code = [setting for setting in self.settings if setting.made_with.plugins]
-        stored = {run.run_id: run for run in warehouse(outputs).manifests()} if with_code else {}
-        for setting in with_code:
-            earlier = EarlierRuns(setting.params, setting.made_with, stored.values())
-            for place in product(self.seeds, range(1, self.sweep.repeats + 1)):
-                if setting.run_id(*place) not in stored and (mended := earlier.mended(*place)):
-                    setting.mended[place] = mended
-                self.outdated += [run for run in earlier.of(*place) if run.run_id != setting.run_id(*place)]
+    @cached_property
+    def other_servers(self) -> list[OtherServer]:
+        """The stored runs that would be its own, had their models not answered from other addresses."""
+        found = (other_servers(self.earlier, s.params, s.identity, s.run_ids.values()) for s in self.settings)
+        return [other for others in found for other in others]
+
+    def server_question(self) -> str | None:
+        if not (others := self.other_servers):
+            return None
+        key, label = others[0].key, label_for(others[0].model)
+        how = f"add --set {shlex.quote(f'{key}.label={label}')} (in Python, set {key}.label)"
+        if any(f"{key}.".startswith(f"{varied}.") or varied == f"{key}.label" for varied in self.sweep.grid):
+            how = f'in the grid, give that model `label: "{label}"`'
+        return which_is_meant(others, "add --moved (in Python or a notebook, moved=True)", how)
+
+    def _find_runs(self) -> None:
+        settings = {setting.fingerprint: setting for setting in self.settings}
+        places = list(product(self.seeds, range(1, self.sweep.repeats + 1)))
+        found = self.earlier.run_ids({key: (s.params, s.identity) for key, s in settings.items()}, places)
+        for (fingerprint, place), run_id in found.items():
+            settings[fingerprint].run_ids[place] = run_id
+
+    def _label_settings(self) -> None:
+        grid = self.sweep.grid
+        keys = {name for key, values in grid.items() for value in values for name, _ in flattened({key: value})}
+        in_grid = [setting for setting in self.settings if setting.place is not None]
+        for setting, label in zip(in_grid, labels([s.params for s in in_grid], keys, grid), strict=True):
+            setting.label = label
+        baselines = [setting for setting in self.settings if any(setting in s.baselines for s in self.settings)]
+        for setting, label in zip(baselines, labels([s.params for s in baselines], keys, ()), strict=True):
+            if setting.place is None:
+                is_uncapped = not setting.params.limits.messages and any(s.params.limits.messages for s in in_grid)
+                setting.label = label + " | limits.messages=null" * is_uncapped
+        counts = Counter(setting.label for setting in self.settings)
+        for setting in self.settings:
+            setting.label += f" | {setting.fingerprint[:6]}" * (counts[setting.label] > 1)
 
     def _rules(self, setting: Setting) -> str:
         untreated = self.study.baselines.untreated if self.study.baselines else {}
@@ -130,16 +160,12 @@ class Plan:
     def _add_baselines(self, design: Baselines) -> None:
         known: dict[str, Setting] = {}
         # A setting that the grid has already serves as the baseline, and is not run twice.
-        for setting in sorted(self.settings, key=lambda setting: not design.is_one(setting.params)):
+        for setting in sorted(self.settings, key=lambda s: (not design.is_one(s.params), s.label, s.fingerprint)):
             for index, changes in enumerate(design.of(setting.params)):
                 params = load_params(setting.params, changes)
                 if params.models():  # a world that calls a model has no free baseline
                     continue
-                baseline = Setting(
-                    self._baseline_label(design, setting, params),
-                    params,
-                    self._made_with(params, setting.made_with.files),
-                )
+                baseline = Setting(params, self._made_with(params, setting.made_with.files))
                 stands_in = index == 0 and design.is_one(setting.params)
                 same = next((s for s in self.settings if s.fingerprint == baseline.fingerprint), None)
                 chosen = known.setdefault(baseline.fingerprint, same or (setting if stands_in else baseline))
@@ -150,16 +176,6 @@ class Plan:
             if setting.place is None:
                 setting.baselines = next(s.baselines[s.baselines.index(setting) :] for s in self.settings
                                          if setting in s.baselines)  # fmt: skip
-
-    def _baseline_label(self, design: Baselines, setting: Setting, params: RunParams) -> str:
-        changed = changed_keys(setting.params, params)
-        blanked = [key for changes in design.of(setting.params) for key in changes]
-        kept = {
-            key: value
-            for key, value in _choice(self.sweep, setting.place or ()).items()
-            if not any(f"{key}.".startswith(f"{other}.") for other in blanked)
-        }
-        return _label(params, kept | ({"limits.messages": None} if "limits.messages" in changed else {}))
 
 
 def store_planned(outputs: Folder, run: PlannedRun) -> None:
@@ -178,15 +194,25 @@ def _grid_settings(sweep: SweepSettings, made_with: Callable[[RunParams], Record
         try:
             params = load_params(_laid_over(sweep.base, choice))
             _refuse_outside_players(params)
-            setting = Setting(_label(params, choice), params, made_with(params), place)
+            setting = Setting(params, made_with(params), place)
         except InputError as error:
             raise InputError(f"In base{' with grid keys ' + ', '.join(choice) if choice else ''}: {error}") from None
         if (twin := settings.setdefault(setting.fingerprint, setting)) is not setting:
             key = next(key for key, a, b in zip(sweep.grid, place, twin.place or (), strict=True) if a != b)
-            raise InputError(
-                f"grid: two values of {key} give the same runs. Limits and connection settings do not tell runs apart."
-            )
+            raise InputError(_same_runs(key, twin.params, params))
     return list(settings.values())
+
+
+def _same_runs(key: str, first: RunParams, second: RunParams) -> str:
+    problem = f"grid: two values of {key} give the same runs. Limits and connection settings do not tell runs apart."
+    for path, model in second.models().items():
+        if (url := first.models()[path].url) != model.url:
+            blocks = f'[{{base_url: "{url}"}}, {{base_url: "{model.url}", label: "{label_for(model)}"}}]'
+            return (
+                f"{problem}\nTo compare two servers, give one a label, and leave any that has stored runs as it is. "
+                f"In the grid, with each block's name, key and prices if it has its own:\n  {path}: {blocks}"
+            )
+    return problem
 
 
 def _places(sweep: SweepSettings) -> Iterator[tuple[int | None, ...]]:
@@ -225,31 +251,6 @@ def _refuse_outside_players(params: RunParams) -> None:
     for setup in params.contestants():
         if setup.model is None and setup.player in OUTSIDE_PLAYERS:
             raise InputError(f"player cannot be {setup.player}: a sweep has nobody to make its moves.")
-
-
-def _label(params: RunParams, choice: Mapping[str, Any]) -> str:
-    """Who plays, and the grid's values that this does not tell already."""
-    told = ("player", "scaffold", "model", "model.name", "probes.model.name")
-    values = [
-        f"{key.removeprefix('world.')}={_value_text(value)}"
-        for key, value in flattened(choice)
-        if key not in told and not CONNECTION_FIELDS.intersection(key.split("."))
-    ]
-    return " | ".join([params.label, *values])
-
-
-def _value_text(value: Any) -> str:
-    if isinstance(value, list):
-        return "+".join(map(_value_text, value)) or "none"
-    return "null" if value is None else value.rpartition("/")[2] if is_import_path(value) else str(value)[:40]
-
-
-def _number_equal_labels(settings: list[Setting]) -> None:
-    counts, seen = Counter(setting.label for setting in settings), Counter[str]()
-    for setting in settings:
-        if counts[setting.label] > 1:
-            seen[setting.label] += 1
-            setting.label += f" #{seen[setting.label]}"
 
 
 def _check_budget(sweep: SweepSettings, settings: list[Setting]) -> None:

@@ -1,13 +1,11 @@
 """A sweep as far as it has got: its runs, and the tables and charts of its report."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from simlib.core.money import spend_text
 from simlib.models.meter import Spend
 from simlib.runs.identity import rules_digest
 from simlib.runs.notebook import execute
@@ -18,7 +16,9 @@ from simlib.store.journal import digest
 from simlib.store.manifest import Manifest
 from simlib.sweeps import display
 from simlib.sweeps.job import Outcome
+from simlib.sweeps.left_behind import LeftBehind
 from simlib.sweeps.plan import Plan, PlannedRun, setting_key
+from simlib.sweeps.spending import total_spend
 
 if TYPE_CHECKING:
     from simlib.analysis.theme import AnyChart
@@ -46,6 +46,8 @@ class Sweep:
         self._outcomes, self._source = outcomes or {}, warehouse(outputs)
         self._stored = {manifest.run_id: manifest for manifest in self._source.manifests()}
         self._rules = {setting: rules_digest(setting.params, setting.made_with) for setting in plan.settings}
+        self._left_behind = LeftBehind(plan)
+        self._elsewhere = {other.run_id: other for other in plan.other_servers}
         self.runs = pl.DataFrame([self._row(run) for run in plan.runs], schema=_RUNS)
         """Every planned run. `score` is null unless it has finished."""
 
@@ -60,7 +62,7 @@ class Sweep:
 
     @property
     def spend(self) -> Spend:
-        return _total(self.runs.select("total_tokens", "cost_usd").iter_rows())
+        return total_spend(self.runs.select("total_tokens", "cost_usd").iter_rows())
 
     @property
     def exit_status(self) -> int:
@@ -95,7 +97,7 @@ class Sweep:
     @property
     def apart(self) -> pl.DataFrame:
         """The study's other runs in the outputs folder, which no statistic counts."""
-        planned = {run.run_id for run in self.plan.runs}
+        planned = {run.run_id for run in self.plan.runs} - self._elsewhere.keys()
         rows = [
             vars(manifest) | {"why": self._why_apart(manifest), "score": _final_score(manifest)}
             for manifest in self._stored.values()
@@ -120,24 +122,13 @@ class Sweep:
 
     def write_report(self) -> Folder:
         """Execute sweep.ipynb over the stored runs, and keep it under sweeps/ in the outputs folder."""
-        name = re.sub(r"[^\w-]+", "-", self.name, flags=re.ASCII).strip("-")[:60]
+        name = self.plan.sweep.file_name
         path = self.outputs / f"sweeps/{name}-{digest(*(run.run_id.encode() for run in self.plan.runs))[:8]}.ipynb"
         values = self.plan.sweep.model_dump(mode="json")
         first_runs = {setting_key(setting.params): setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings}
         parameters = {"sweep": values, "outputs": str(self.outputs), "start_runs": False, "report_of": first_runs}
         execute("sweep.ipynb", parameters, path, pinned="report_of")
         return path
-
-    def code_notes(self) -> list[str]:
-        """What edits of the plug-ins have done to its runs."""
-        notes, outdated = [], self.plan.outdated
-        if mended := sum(len(setting.mended) for setting in self.plan.settings):
-            notes.append(f"{mended:,} runs that a plug-in failed go on with the edited code: see `plugin_changes`.")
-        if outdated:
-            spend = _total((run.total_tokens, run.cost_usd) for run in outdated)
-            amount = spend_text(spend.tokens, spend.cost_usd)
-            notes.append(f"{len(outdated):,} runs ({amount}) are from before an edit of their code, and not counted.")
-        return notes
 
     def __repr__(self) -> str:
         return display.as_text(self._summary(), self._report.brief(), self._report.shares)
@@ -154,7 +145,7 @@ class Sweep:
     def _summary(self) -> list[str]:
         lines = [f"{self.name}: {display.counts_text(self.counts, self.spend)}"]
         lines += [f"{self.score_name}. Results: {self.outputs}"]
-        lines += [*self._report.notes(), *display.reasons(self.unfinished), *self.code_notes()]
+        lines += [*self._report.notes(), *display.reasons(self.unfinished), *filter(None, [self._left_behind.note()])]
         notes = [
             f"{run.run_id}: {m.serving}" for run in self.plan.runs if (m := self._stored.get(run.run_id)) and m.serving
         ]
@@ -164,9 +155,11 @@ class Sweep:
     def _row(self, run: PlannedRun) -> dict[str, Any]:
         manifest, outcome = self._stored.get(run.run_id), self._outcomes.get(run.run_id)
         row: dict[str, Any] = {"status": "not_started", "total_tokens": 0, "cost_usd": 0.0}
-        if manifest:
+        if manifest and run.run_id not in self._elsewhere:
             row = vars(manifest) | {"score": _final_score(manifest)}
-        if run.run_id in self._source.damaged:
+        if other := self._elsewhere.get(run.run_id):
+            row["detail"] = f"The stored run is not counted: {other}. If the server has moved, sweep with --moved."
+        elif run.run_id in self._source.damaged:
             row |= {"status": "failed", "detail": self._source.damaged[run.run_id]}
             if manifest is None:
                 spend = spend_in_journal(self.outputs / run.run_id)
@@ -180,16 +173,13 @@ class Sweep:
         return row | place | {"yardstick": yardstick}
 
     def _why_apart(self, manifest: Manifest) -> str:
+        if other := self._elsewhere.get(manifest.run_id):
+            return f"another server: {other.stored_url}"
+        if changes := self._left_behind.changes.get(manifest.run_id):
+            return f"left behind: {'; '.join(changes)}"
         if manifest.parent_run_id:
             return f"a fork of {manifest.parent_run_id}"
         return "not in this sweep" if manifest.rules_digest in self._rules.values() else "other rules"
-
-
-def _total(bills: Iterable[tuple[int, float | None]]) -> Spend:
-    spend = Spend()
-    for tokens, cost in bills:
-        spend.add(tokens, cost)
-    return spend
 
 
 def _final_score(manifest: Manifest) -> float | None:

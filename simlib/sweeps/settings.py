@@ -1,6 +1,7 @@
 """The sweep file."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from math import prod
@@ -45,6 +46,10 @@ class SweepSettings(Settings):
     budget: Budget = Budget()
     calls_per_endpoint: int = Field(16, ge=1, le=1024)
     """The most calls in flight at one address. A 429 lowers it for a while."""
+
+    @property
+    def file_name(self) -> str:
+        return re.sub(r"[^\w-]+", "-", self.name, flags=re.ASCII).strip("-")[:60]
 
     @field_validator("grid")
     @classmethod

@@ -11,6 +11,13 @@ from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 
 
+def total_spend(bills: Iterable[tuple[int, float | None]]) -> Spend:
+    spend = Spend()
+    for tokens, cost in bills:
+        spend.add(tokens, cost)
+    return spend
+
+
 class StoredSpend:
     def __init__(self, outputs: Folder, run_ids: Iterable[str]) -> None:
         self._outputs, self._changing = outputs, set(run_ids)

@@ -133,12 +133,14 @@ def test_a_sweep_goes_on_with_its_mended_runs_and_tells_of_those_left_out(serve,
     mended = run_sweep(content)
     assert mended.runs.select("run_id", "status").rows() == [(run_id, "finished") for run_id in failed["run_id"]]
     assert len(server.requests) == simlib.sql("select count(*) from model_calls").item()
-    assert "2 runs that a plug-in failed go on" in repr(simlib.load_sweep(content))
+    assert simlib.load_sweep(content).runs.equals(mended.runs)
 
     edit(path, line, f"pass; {line}")
     edited = simlib.load_sweep(content)
     assert edited.counts["finished"] == 0
-    assert "are from before an edit of their code" in repr(edited)
+    assert "2 paid runs are left behind" in repr(edited)
+    with pytest.raises(InputError, match=r"What changed: the code of (study|memory\.stores\.\d)\."):
+        run_sweep(content)
 
 
 def test_a_file_that_cannot_be_loaded_shows_only_its_own_lines():

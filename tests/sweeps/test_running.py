@@ -41,7 +41,7 @@ def test_running_again_skips_what_is_finished_and_adds_what_is_new(serve, output
     grown = run_sweep(vending(server, seeds=[2, 1], repeats=2, grid={"model.name": ["other", "test-model"]}))
     assert grown.counts == {"planned": 8, "finished": 8, "unfinished": 0}
     assert len(server.requests) == 8 * calls_per_run
-    assert stored.items() <= files_under(outputs).items()
+    assert {path.parts[0] for path, _ in stored.items() - files_under(outputs).items()} == {"sweeps"}
 
 
 @pytest.mark.parametrize(("key", "limit", "per_token"), [("tokens", 60_000, 1), ("cost_usd", 0.6, 1e-5)])
@@ -77,7 +77,7 @@ def test_a_resume_takes_raised_limits_and_a_new_address(serve):
     paused = run_sweep(vending(old, 6), **{"limits.tokens": 10_000})
     assert paused.runs["end_reason"].to_list() == ["token_limit"]
 
-    (run_id,) = run_sweep(vending(new, 6)).runs["run_id"]
+    (run_id,) = run_sweep(vending(new, 6), moved=True).runs["run_id"]
 
     assert run_id == paused.runs["run_id"][0]
     assert len(old.requests) + len(new.requests) == simlib.load(run_id).table("model_calls").height
