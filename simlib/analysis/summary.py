@@ -37,6 +37,8 @@ def _facts(manifest: Manifest) -> dict[str, str]:
     }
     if manifest.parent_run_id:
         facts["Fork of"] = f"{manifest.parent_run_id}, after day {manifest.fork_day}"
+    elif manifest.starts:
+        facts["Taken over"] = f"after day {manifest.fork_day}"
     return facts
 
 

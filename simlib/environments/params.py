@@ -33,6 +33,8 @@ class RunParams(Settings):
         "limits",
         "concurrency",
     )
+    AT_A_START: ClassVar[tuple[str, ...]] = ()
+    """Further settings that `Simulation.configure` takes up when a sweep's players take over."""
 
     NOT_RULES: ClassVar[tuple[str, ...]] = ("memory", "probes")
     """Settings of the study's own that are about the agent or about measuring it, and so leave scores comparable."""

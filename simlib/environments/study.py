@@ -58,6 +58,13 @@ class Simulation:
         for agent in self.agents:
             self._set_up(agent)
 
+    def take_over(self) -> None:
+        """At a sweep's start, after `configure`: tell the new players where they stand."""
+        for agent in self.agents:
+            agent.refuse_open_calls("Not run, since another player has taken over.")
+            if state := self.present_state(agent.id):
+                agent.tell(self.runtime.wording("taking_over", day=self.day, state=state))
+
     def begin_day(self) -> None:
         pass
 
@@ -79,7 +86,10 @@ class Simulation:
         raise NotImplementedError
 
     def present_state(self, agent_id: str) -> str:
-        """What a restarted scaffold is told. It must change nothing."""
+        """What a restarted scaffold, or a player that takes over, is told. It must change nothing.
+
+        A sweep can start mid-run only in a study that has one.
+        """
         return ""
 
     def _set_up(self, agent: Agent) -> None:

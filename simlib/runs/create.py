@@ -71,7 +71,7 @@ def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Record
         raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
     run, manifest = outputs / run_id, new_manifest(run_id, params, recording, **lineage)
     entries = [{"settings": values, "from_day": day} for day, values in sorted(recording.settings.items())]
-    header = manifest.model_dump(include={"format_version", "rules_version", "simlib_version", *lineage})
+    header = manifest.model_dump(include={"format_version", "rules_version", "simlib_version", "starts", *lineage})
     entries[0] |= header | {"files": recording.files, "wording": recording.wording, "plugins": recording.plugins}
     if run_exists(outputs, run_id):
         raise InputError(f"There is already a run {run_id} in {outputs}.")

@@ -8,6 +8,7 @@ from simlib.core.errors import Diverged
 from simlib.environments.params import RunParams
 from simlib.models.gateway import ContextOverflow, Gateway
 from simlib.models.meter import Gate, Meter
+from simlib.runs.layers import merged
 from simlib.runs.params import load_params
 from simlib.store.journal import InputMissing, Journal, Recording
 from simlib.store.writer import Writer
@@ -25,8 +26,11 @@ class Engine:
     ) -> None:
         """`params` are the latest settings, which govern live calls. A replay needs no `code` of the user's."""
         self.params = params
+        # A model that is part of the rules is set up once, on day 1, so it must be reached then as it is now.
+        models, rules = params.models().items(), params.rules()
+        now = {key: model.model_dump(mode="json") for key, model in models if key.partition(".")[0] in rules}
         self._timeline = {
-            day: load_params({**values, "study": params.study}, code=params.sources)
+            day: load_params(merged(values, now | {"study": params.study}), code=params.sources)
             for day, values in recording.settings.items()
         }
         self.journal, self.meter = Journal(recording, writer), Meter(self.params.limits)
@@ -36,6 +40,7 @@ class Engine:
         runtime = runtime_type(self.gateway, recording, code or {}, params.embedding_model)
         runtime.concurrency = self.params.concurrency if self.params.models() else 1
         self.days_done = 0
+        self._last_shared_days = {day for day, _ in recording.header.get("starts", ())}
         self.end_reason: str | None = None
         self._day_is_open = self._has_overflowed = False
         self.journal.day = 1
@@ -52,6 +57,8 @@ class Engine:
             if self.end_reason:
                 return False
             self._day_is_open = True
+            if self.days_done in self._last_shared_days:
+                self.simulation.take_over()
             self.simulation.begin_day()
         try:
             self.simulation.play_day()

@@ -1,6 +1,6 @@
 """A new run that shares the past of another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -43,9 +43,24 @@ def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Run
     return params, recording
 
 
+def past_through(whole: Recording, day: int) -> Recording:
+    starts = [start for start in whole.header.get("starts", ()) if start[0] <= day]
+    return replace(whole.through(day), header={"starts": starts})
+
+
+def forbidden_changes(before: RunParams, after: RunParams, allowed: Iterable[str]) -> list[str]:
+    """The changed settings that are in none of the `allowed` sections."""
+    sections = tuple(f"{section}." for section in allowed)
+    return [
+        key
+        for key in changed_keys(before, after)
+        if not (f"{key}.".startswith(sections) or is_moved_code(key, before, after))
+    ]
+
+
 def shared_past(parent: Folder, whole: Recording, day: int, params: RunParams) -> tuple[Recording, Engine]:
     """The journal to the end of a day, and an engine that has replayed it."""
-    recording = whole.through(day)
+    recording = past_through(whole, day)
     if not day:
         return recording, Engine(recording, params)
     if day <= whole.last_day:
@@ -70,9 +85,6 @@ def _fork_params(manifest: Manifest, stored: Mapping[str, Any], changes: Mapping
         given.setdefault("scaffold", None)
     after = stored_params(manifest, stored, given)
     before = load_params({**stored, "study": after.study}, code=after.sources)
-    for key in changed_keys(before, after):
-        if not is_moved_code(key, before, after) and not any(
-            f"{key}.".startswith(f"{allowed}.") for allowed in before.FORKABLE
-        ):
-            raise InputError(f"A fork cannot change {key}. It can change: {', '.join(before.FORKABLE)}.")
+    for key in forbidden_changes(before, after, before.FORKABLE):
+        raise InputError(f"A fork cannot change {key}. It can change: {', '.join(before.FORKABLE)}.")
     return after

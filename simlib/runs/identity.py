@@ -19,6 +19,7 @@ Identity = dict[str, Any]
 """Each part that can change a result, by name: a setting's dotted key, or words such as "wording"."""
 
 CODE = "the code of "
+START = "the start"
 OUTPUT_CAPS = ("max_tokens", "max_completion_tokens")
 
 _RUN_ID = re.compile(r"\w+-[0-9a-f]{12}-s(\d+)-r(\d+)")
@@ -80,8 +81,9 @@ def apis_in_force(params: RunParams) -> dict[str, str]:
 def rules_digest(params: RunParams, made_with: Recording) -> str:
     """Equal for runs whose scores can be compared. A plug-in study's source is its rules."""
     (_, first), *later = _stages(params, made_with, lambda stage: stage.rules())
+    starts = made_with.header.get("starts", ())
     own_rules = made_with.plugins.get("study", {}).get("digest")
-    return digest_of([params.definition.rules_version, first, made_with.files, own_rules, *later])
+    return digest_of([params.definition.rules_version, first, made_with.files, own_rules, *later, *starts])
 
 
 def player_name(params: RunParams, made_with: Recording) -> str:
@@ -130,13 +132,14 @@ def _besides_settings(params: RunParams, made_with: Recording) -> dict[str, Any]
         "files_digest": digest_of(made_with.files),
         "wording_digest": digest_of(made_with.wording),
         "plugins": made_with.plugins,
+        "starts": [tuple(start) for start in made_with.header.get("starts", ())],
     }
 
 
 def _identity(params: RunParams, run: Mapping[str, Any]) -> Identity:
     code = {CODE + slot: plugin.get("digest") for slot, plugin in run["plugins"].items()}
     made_with = {"the rules": run["rules_version"], "a data file": run["files_digest"]}
-    return essence(params) | code | made_with | {"the wording": run["wording_digest"]}
+    return essence(params) | code | made_with | {"the wording": run["wording_digest"], START: run["starts"]}
 
 
 def _timeline(params: RunParams, made_with: Recording) -> dict[int, RunParams]:

@@ -1,6 +1,6 @@
 """Laying one set of settings over another, as --set, a fork, a resume and a sweep's grid all do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -37,6 +37,15 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def without(values: Mapping[str, Any], unwanted: Collection[str], prefix: str = "") -> dict[str, Any]:
+    """A copy of nested `values` that lacks these dotted keys."""
+    return {
+        key: without(value, unwanted, f"{prefix}{key}.") if isinstance(value, Mapping) else value
+        for key, value in values.items()
+        if f"{prefix}{key}" not in unwanted
+    }
 
 
 def _without_outdated(old: Mapping[str, Any], new: Mapping[str, Any], path: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from simlib.runs.layers import flattened, merged
 Sources = Mapping[str, Source]
 """By import path."""
 
+MEMORY_SLOT = "memory.stores."
 _SETTINGS = ("study", "scaffold", "tools", "memory.stores")
 
 
@@ -46,15 +47,17 @@ def load_code(params: RunParams) -> dict[str, Any]:
         code[source.import_path] = load(source)
         if slot != "study" and not callable(code[source.import_path]):
             raise InputError(f"{slot}: {source.import_path} is not a function or a class.")
-        if slot.startswith("memory.stores") and not isinstance(code[source.import_path], type):
+        if slot.startswith(MEMORY_SLOT) and not isinstance(code[source.import_path], type):
             raise InputError(f"memory.stores: {source.import_path} is not a class. A function goes in tools.")
     return code
 
 
 def described(params: RunParams, before: Mapping[str, Any]) -> dict[str, Any]:
     """What a run stores of its plug-ins, by slot. `before` has what it stored so far."""
-    return {
-        slot: before.get(slot, {"first_digest": source.digest}) | {"path": source.import_path, "digest": source.digest}
+    # A replay needs the names of a predecessor's memory tools, even if its successor lacks that store.
+    stores = {slot: plugin for slot, plugin in before.items() if slot.startswith(MEMORY_SLOT)}
+    return stores | {
+        slot: before.get(slot, {}) | {"path": source.import_path, "digest": source.digest}
         for slot, source in sources_of(params).items()
     }
 

@@ -96,7 +96,7 @@ class Run:
     def neighbours(self) -> list["Run"]:
         """The finished runs of the same outputs folder that are no forks, the newest first."""
         stored = (run for run in reversed(self._source.manifests()) if run.status == "finished")
-        return [Run(self.outputs, run.run_id, self._source) for run in stored if not run.parent_run_id]
+        return [Run(self.outputs, run.run_id, self._source) for run in stored if run.fork_day is None]
 
     def recomputed(self, changes: Mapping[str, Any]) -> "Run | None":
         """A run with other settings that is kept only while it is in use. None unless built-in scripts can make it."""
@@ -104,7 +104,7 @@ class Run:
 
         manifest = self.manifest
         is_current = manifest.study in STUDIES and manifest.rules_version == STUDIES[manifest.study].rules_version
-        if not is_current or not manifest.scripted or import_paths(manifest.params):
+        if not is_current or not manifest.scripted or manifest.starts or import_paths(manifest.params):
             return None
         if (params := load_params(manifest.params, changes)).models():
             return None

@@ -49,6 +49,8 @@ class Manifest(BaseModel):
     cost_usd: float | None = 0.0
     parent_run_id: str | None = None
     fork_day: Count | None = None
+    starts: list[tuple[Count, str]] = Field(default_factory=list)
+    """For each time that a sweep's player took over: the last day before, and a digest of the days up to it."""
     rules_version: Count
     rules_digest: str
     simlib_version: str

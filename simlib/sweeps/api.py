@@ -10,7 +10,8 @@ from typing import Any
 from simlib.core.errors import DamagedRun, InputError, Interrupted
 from simlib.core.yaml_files import project_folder, user_path
 from simlib.runs.create import run_exists
-from simlib.runs.forecast import Estimate, dry_run_estimate, has_own_rate, project_run
+from simlib.runs.forecast import Estimate, has_own_rate, project_run
+from simlib.runs.forecast.after_day import estimate_after
 from simlib.runs.notebook import is_being_written
 from simlib.runs.notebook_parameters import notebook_parameters
 from simlib.runs.params import require_flags
@@ -79,7 +80,9 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     stored = load_sweep(source, outputs=outputs, **overrides)
     plan, left = stored.plan, set(stored.unfinished["run_id"])
     paid = [run for run in plan.runs if run.run_id in left and run.setting.params.models()]
-    from_scratch = cache(lambda setting: dry_run_estimate(setting.params.model_copy(update={"seed": plan.seeds[0]})))
+    from_scratch = cache(
+        lambda setting: estimate_after(setting.params.model_copy(update={"seed": plan.seeds[0]}), plan.start_day)
+    )
     own = left - {other.run_id for other in plan.other_servers}
     begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(own) if has_own_rate(manifest)}
     parts = [
@@ -88,9 +91,7 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     ]
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
     if parts:
-        notes.append(
-            "A run with no rate of its own yet counts whole, and costs what its setting does on the first seed."
-        )
+        notes.append("A run with no rate of its own yet costs what its setting does on the first seed.")
     whole, budget, spend = Estimate.total(parts), plan.sweep.budget, stored.spend
     warnings = whole.limit_warnings("sweep", "budget", budget.tokens, budget.cost_usd, spend)
     warnings += filter(None, [plan.server_question(), LeftBehind(plan).question()])

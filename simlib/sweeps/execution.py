@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 
 from simlib.core.errors import SimlibError
 from simlib.core.money import spend_text
+from simlib.runs.create import run_exists
 from simlib.runs.notebook import REPORT, write_report
 from simlib.runs.progress import Update
 from simlib.runs.results import Run, warehouse
@@ -39,6 +40,7 @@ class Execution:
         if not (pending := [run for run in self._plan.runs if run.run_id not in self.outcomes]):
             on_ready()
             return
+        self._check_starts(pending)
         with closing(self._backend(scheduler)) as backend:
             backend.prepare(pending)
             on_ready()
@@ -77,6 +79,14 @@ class Execution:
         finally:
             pool.shutdown(cancel_futures=True)
         return problems
+
+    def _check_starts(self, pending: Sequence[PlannedRun]) -> None:
+        """Once for each seed that has a run to store."""
+        for run in {
+            run.seed: run for run in pending if run.start and not run_exists(self._outputs, run.run_id)
+        }.values():
+            assert run.start
+            run.start.check_is_going(run.params, run.recording)
 
     def _backend(self, scheduler: str | None) -> Backend:
         if scheduler is None:

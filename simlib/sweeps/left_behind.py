@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from simlib.core.errors import InputError
 from simlib.core.money import spend_text
 from simlib.environments.params import RunParams
-from simlib.runs.identity import differing, digest_of
+from simlib.runs.identity import START, differing, digest_of
 from simlib.runs.layers import flattened
 from simlib.store.manifest import Manifest
 from simlib.sweeps.plan import Plan, Setting
@@ -96,7 +96,8 @@ class LeftBehind:
         stored, wanted = dict(flattened(run.params)), dict(flattened(heir.params.model_dump(mode="json")))
         files = ["prompts", *(key for key, value in flattened(heir.params.rules()) if value is None)]
         parts = differing(self._earlier.identity_of(run), heir.identity)
-        return not any(map(_is_setting, parts)) and all(stored.get(key) == wanted.get(key) for key in files)
+        is_alike = START not in parts and not any(map(_is_setting, parts))
+        return is_alike and all(stored.get(key) == wanted.get(key) for key in files)
 
     def _changes(self, run: Manifest, heir: Setting) -> list[str]:
         if run.rules_version != self._plan.study.rules_version:

@@ -18,16 +18,18 @@ from simlib.runs.checks import check_params
 from simlib.runs.create import run_exists, store_run
 from simlib.runs.earlier import EarlierRuns, Place
 from simlib.runs.identity import Identity, changed_keys, digest_of, identity, rules_digest
-from simlib.runs.layers import flattened, merged, overlaid
+from simlib.runs.layers import flattened, merged, overlaid, without
 from simlib.runs.params import load_params
 from simlib.runs.servers import OtherServer, label_for, other_servers, which_is_meant
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording, digest
 from simlib.sweeps.labels import labels
 from simlib.sweeps.settings import SweepSettings
+from simlib.sweeps.start import Start, start_of
 
 # Beyond this many values of one key, each is compared with the first alone.
 _ALL_PAIRS_UP_TO = 6
+_SHARED_WITH_A_START = ("tools", "prompts")
 
 
 @dataclass(eq=False)
@@ -61,22 +63,27 @@ class PlannedRun:
     setting: Setting
     seed: int
     repeat: int
+    start: Start | None
 
     @property
     def params(self) -> RunParams:
         return self.setting.params.model_copy(update={"seed": self.seed})
 
     @property
-    def start(self) -> Recording:
+    def recording(self) -> Recording:
         """With the files that its id was made from, whatever has been edited since."""
-        return replace(self.setting.made_with, settings={1: self.params.model_dump(mode="json")})
+        made_with = self.setting.made_with
+        settings = {day: values | {"seed": self.seed} for day, values in made_with.settings.items()}
+        return replace(made_with, settings=settings, inputs=self.start.inputs if self.start else {})
 
 
 class Plan:
     def __init__(self, sweep: SweepSettings, outputs: Folder, stored: Mapping[str, Recording] | None = None) -> None:
         """For a report, `stored` has what each setting was run with, by `setting_key`, in place of today's files."""
         self.sweep, self._stored = sweep, stored or {}
-        self.settings = _grid_settings(sweep, self._made_with)
+        self.start = start_of(sweep, outputs)
+        self.start_day = self.start.day if self.start else 0
+        self.settings = _grid_settings(sweep, self.start, self._made_with)
         self.study = self.settings[0].params.definition
         self.seeds = sweep.seeds or [self.settings[0].params.seed]
         self._label_settings()  # baselines are then added in the order of the labels, not of the grid
@@ -88,7 +95,7 @@ class Plan:
         self._find_runs()
         # World by world, so that a sweep that is cut short still has pairs to compare.
         self.runs = [
-            PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat)
+            PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat, self.start)
             for repeat, seed, setting in product(range(1, sweep.repeats + 1), self.seeds, self.settings)
             if repeat == 1 or setting.place is not None
         ]
@@ -155,14 +162,19 @@ class Plan:
         return rules_digest(load_params(setting.params, untreated), setting.made_with)
 
     def _made_with(self, params: RunParams, files: dict[str, Any] | None = None) -> Recording:
-        return self._stored.get(setting_key(params)) or check_params(params, files)
+        stored = self._stored.get(setting_key(params))
+        if self.start is None:
+            return stored or check_params(params, files)
+        if stored:
+            return self.start.with_timeline(params, stored)
+        return self.start.continued(params, check_params(params, files or self.start.files))
 
     def _add_baselines(self, design: Baselines) -> None:
         known: dict[str, Setting] = {}
         # A setting that the grid has already serves as the baseline, and is not run twice.
         for setting in sorted(self.settings, key=lambda s: (not design.is_one(s.params), s.label, s.fingerprint)):
             for index, changes in enumerate(design.of(setting.params)):
-                params = load_params(setting.params, changes)
+                params = load_params(setting.params, without(changes, _SHARED_WITH_A_START if self.start else ()))
                 if params.models():  # a world that calls a model has no free baseline
                     continue
                 baseline = Setting(params, self._made_with(params, setting.made_with.files))
@@ -180,20 +192,25 @@ class Plan:
 
 def store_planned(outputs: Folder, run: PlannedRun) -> None:
     if not run_exists(outputs, run.run_id):
-        store_run(outputs, run.run_id, run.params, run.start)
+        lineage = {"parent_run_id": run.start.parent_run_id, "fork_day": run.start.day} if run.start else {}
+        store_run(outputs, run.run_id, run.params, run.recording, **lineage)
 
 
 def setting_key(params: RunParams) -> str:
     return digest(params.model_dump_json().encode())
 
 
-def _grid_settings(sweep: SweepSettings, made_with: Callable[[RunParams], Recording]) -> list[Setting]:
+def _grid_settings(
+    sweep: SweepSettings, start: Start | None, made_with: Callable[[RunParams], Recording]
+) -> list[Setting]:
     settings: dict[str, Setting] = {}
     for place in dict.fromkeys(_places(sweep)):
         choice = _choice(sweep, place)
         try:
-            params = load_params(_laid_over(sweep.base, choice))
+            params = load_params(_laid_over(start.base if start else sweep.base, choice))
             _refuse_outside_players(params)
+            if start:
+                start.check_setting(params)
             setting = Setting(params, made_with(params), place)
         except InputError as error:
             raise InputError(f"In base{' with grid keys ' + ', '.join(choice) if choice else ''}: {error}") from None
@@ -233,18 +250,8 @@ def _laid_over(base: Mapping[str, Any], choice: Mapping[str, Any]) -> dict[str, 
         # A block with its own address is a whole model, and takes no connection setting from the one in base.
         blocks = {key: value for key, value in layer.items() if isinstance(value, Mapping)}
         moved = [name.removesuffix("base_url") for name, _ in flattened(blocks) if name.endswith("model.base_url")]
-        values = overlaid(
-            _without(values, tuple(f"{path}{name}." for path in moved for name in CONNECTION_FIELDS)), layer
-        )
+        values = overlaid(without(values, [path + name for path in moved for name in CONNECTION_FIELDS]), layer)
     return values
-
-
-def _without(values: Mapping[str, Any], unwanted: tuple[str, ...], prefix: str = "") -> dict[str, Any]:
-    return {
-        key: _without(value, unwanted, f"{prefix}{key}.") if isinstance(value, Mapping) else value
-        for key, value in values.items()
-        if f"{prefix}{key}." not in unwanted
-    }
 
 
 def _refuse_outside_players(params: RunParams) -> None:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _RUNS: dict[str, Any] = {
     **{"run_id": str, "setting": str, "seed": int, "repeat": int, "status": str, "end_reason": str, "detail": str},
-    **{"score": float, "total_tokens": int, "cost_usd": float, "yardstick": str},
+    **{"score": float, "total_tokens": int, "cost_usd": float, "yardstick": str, "start_day": int},
 }
 _APART: dict[str, Any] = {"run_id": str, "why": str, "model": str, "seed": int, "status": str, "score": float}
 
@@ -53,7 +53,7 @@ class Sweep:
 
     @property
     def unfinished(self) -> pl.DataFrame:
-        return self.runs.filter(pl.col("status") != "finished").drop("score", "yardstick")
+        return self.runs.filter(pl.col("status") != "finished").drop("score", "yardstick", "start_day")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -170,7 +170,7 @@ class Sweep:
             row |= vars(outcome)  # it may have stopped before it could store why
         yardstick = run.setting.baselines[-1].run_id(run.seed) if run.setting.baselines else None
         place = {"run_id": run.run_id, "setting": run.setting.label, "seed": run.seed, "repeat": run.repeat}
-        return row | place | {"yardstick": yardstick}
+        return row | place | {"yardstick": yardstick, "start_day": self.plan.start_day}
 
     def _why_apart(self, manifest: Manifest) -> str:
         if other := self._elsewhere.get(manifest.run_id):

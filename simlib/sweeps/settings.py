@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 from simlib.core.errors import InputError
 from simlib.core.settings import Settings, refuse_unstorable, validate
 from simlib.core.yaml_files import read_yaml, user_path
+from simlib.environments.params import MAX_DAYS
 from simlib.runs.layers import flattened, merged, overlaid
 
 MAX_SETTINGS = 500
@@ -30,6 +31,21 @@ class Budget(Settings):
     """Dollars, counted likewise."""
 
 
+class StartSettings(Settings):
+    run: str | None = Field(None, min_length=1)
+    """The id of a stored run, whose first days all settings share."""
+    player: str | None = Field(None, min_length=1)
+    """Or a scripted player, which plays the first days of each seed."""
+    day: int = Field(ge=1, lt=MAX_DAYS)
+    """The last day before the settings take over."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.run is None) == (self.player is None):
+            raise ValueError("takes either run or player, as in {player: operator, day: 100}")
+        return self
+
+
 class SweepSettings(Settings):
     name: str = Field("sweep", min_length=1, max_length=200)
     """The report's title. A file's own name if left out."""
@@ -39,6 +55,8 @@ class SweepSettings(Settings):
     """Values to try, by dotted key. Every combination is run."""
     seeds: list[Annotated[int, Field(ge=0, lt=2**63, strict=True)]] | None = Field(None, min_length=1)
     """The worlds. The seed of `base` if left out."""
+    start: StartSettings | None = None
+    """Where the settings take over, if not on day 1."""
     repeats: int = Field(1, ge=1, le=1000)
     """Runs of each setting in each world."""
     baselines: bool = True
@@ -102,6 +120,8 @@ def read_sweep(source: SweepSource, overrides: Mapping[str, Any]) -> SweepSettin
     if to_base:
         _refuse_varied(values, to_base["base"])
         values["base"] = overlaid(values["base"] if isinstance(values.get("base"), Mapping) else {}, to_base["base"])
+    if isinstance(start := values.get("start"), Mapping) and start.get("run"):
+        values.setdefault("base", {})  # the run gives the world
     return validate(SweepSettings, values, str(path or ""))
 
 
