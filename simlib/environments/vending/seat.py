@@ -3,10 +3,11 @@
 from functools import partial
 
 from simlib.agents.agent import Agent
-from simlib.agents.equipment import extra_tools, memory_tools
+from simlib.agents.equipment import extra_tools
 from simlib.agents.runtime import Runtime
 from simlib.agents.sub_agent import Delegation
 from simlib.agents.tools import BoundTool, Tool, ToolResult
+from simlib.environments.memories import Memories
 from simlib.environments.vending.briefing import briefing_values
 from simlib.environments.vending.mail.mailbox import ADDRESS
 from simlib.environments.vending.players import scripted_player
@@ -23,7 +24,8 @@ class Seat:
     def __init__(self, world: World, business: Business, params: VendingParams, runtime: Runtime) -> None:
         self._world, self.business, self._runtime, self._params = world, business, runtime, params
         self.agents: dict[str, Agent] = {}
-        tools: list[Tool | BoundTool] = [*memory_tools(runtime, business.id, params.memory)]
+        self._memories = Memories(runtime, business.id, params.memory, len(world.toolboxes[business.id].specs))
+        tools: list[Tool | BoundTool] = [*self._memories.tools]
         if params.world.sub_agent:
             tools += Delegation(self._hire(helper_id(business.id), "sub_agent"), params.world.sub_agent_turns).tools
         world.equip(business.id, [*tools, *extra_tools(runtime, business.id)])
@@ -40,6 +42,7 @@ class Seat:
         business.see_addresses(ADDRESS.findall(params.hint or ""))
         if business.closed_because == "message_limit" and not self._is_at_cap():
             business.closed_because = None
+        world.toolboxes[business.id] = self._memories.refit(self.owner, world.toolboxes[business.id], params.memory)
         rivals = [other for other in world.businesses.values() if other is not business and params.world.is_arena]
         facts = briefing_values(params, business, rivals)
         for agent in self.agents.values():

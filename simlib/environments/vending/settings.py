@@ -147,6 +147,7 @@ def helper_id(owner: str) -> str:
 class VendingParams(RunParams):
     PLAYERS: ClassVar = ("operator", "idle", "random", *OUTSIDE_PLAYERS)
     FORKABLE: ClassVar = (*RunParams.FORKABLE, "probes", "world.daily_fee")
+    AT_A_START: ClassVar = ("memory.stores",)
 
     LOOKING_TOOL: ClassVar = "get_machine_inventory"
 

@@ -74,7 +74,7 @@ class VendingSimulation(Simulation):
         return round(fmean(map(self.world.score, self.world.businesses.values()))) / 100
 
     def present_state(self, agent_id: str) -> str:
-        return present_state(self.world.businesses[agent_id])
+        return present_state(business) if (business := self.world.businesses.get(agent_id)) else ""
 
     def _token_bill(self, seat: Seat) -> int:
         tokens = self._billing.take_unbilled(seat.agents.values())
