@@ -34,8 +34,9 @@ class EarlierRuns:
     def __init__(self, outputs: Folder, study: RunParams) -> None:
         self.outputs, self._study = outputs, study
         self.runs: dict[str, Manifest] = {}
+        self.kinds: dict[str, str] = {}
+        """By run id. Runs of one kind differ only by seed and repeat, so what holds for one holds for all."""
         self._read: dict[str, tuple[RunParams | None, Identity]] = {}
-        self._read_settings: dict[str, RunParams | None] = {}
         self._by_fingerprint: dict[str, list[Manifest]] = defaultdict(list)
         self._stopped: dict[Place | None, list[Manifest]] = defaultdict(list)
         for run in warehouse(outputs).manifests(filter(place_of, self._names())):
@@ -44,10 +45,10 @@ class EarlierRuns:
 
     def params_of(self, run: Manifest) -> RunParams | None:
         """None if today's study cannot read them."""
-        return self._read[run.run_id][0]
+        return self._read[self.kinds[run.run_id]][0]
 
     def identity_of(self, run: Manifest) -> Identity:
-        return self._read[run.run_id][1]
+        return self._read[self.kinds[run.run_id]][1]
 
     def same_as(self, wanted: Identity) -> list[Manifest]:
         """On any seed."""
@@ -87,12 +88,13 @@ class EarlierRuns:
             spend = spend_in_journal(self.outputs / run.run_id)
             run.total_tokens, run.cost_usd = spend.tokens, spend.cost_usd
         values = run.params | {"study": self._study.study, "seed": 0}
-        if (key := digest_of(values)) not in self._read_settings:
-            self._read_settings[key] = None
+        kind = digest_of([values, run.rules_version, run.files_digest, run.wording_digest, run.plugins, run.starts])
+        if kind not in self._read:
+            self._read[kind] = None, {}
             with suppress(InputError):
-                self._read_settings[key] = load_params(values, code=self._study.sources)
-        params = self._read_settings[key]
-        self.runs[run.run_id], self._read[run.run_id] = run, (params, stored_identity(params, run) if params else {})
+                params = load_params(values, code=self._study.sources)
+                self._read[kind] = params, stored_identity(params, run)
+        self.runs[run.run_id], self.kinds[run.run_id] = run, kind
         self._by_fingerprint[digest_of(self.identity_of(run))].append(run)
         if run.status == "failed" or run.end_reason == "output_cap":
             self._stopped[place_of(run.run_id)].append(run)

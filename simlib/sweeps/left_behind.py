@@ -1,7 +1,7 @@
 """The paid runs that an edit or an upgrade has taken out of a sweep."""
 
 import reprlib
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -42,10 +42,14 @@ class LeftBehind:
         """By run id: what keeps the run out of the setting that is most like it."""
         in_use = {run.run_id for run in self._plan.runs}
         in_use |= {run.run_id for setting in self._paid for run in self._earlier.same_as(setting.identity)}
+        alike = defaultdict(list)
+        for id, run in self._earlier.runs.items() if self._paid else ():
+            if run.total_tokens and id not in in_use:
+                alike[self._earlier.kinds[id], id in self._roster.runs].append(run)
         found = {}
-        for run in self._earlier.runs.values() if self._paid else ():
-            if run.total_tokens and run.run_id not in in_use and (heirs := self._heirs(run)):
-                found[run.run_id] = min((self._changes(run, heir) for heir in heirs), key=lambda c: (len(c), c))
+        for runs in alike.values():
+            if options := [self._changes(runs[0], heir) for heir in self._heirs(runs[0])]:
+                found |= dict.fromkeys((run.run_id for run in runs), min(sorted(options), key=len))
         return found
 
     def note(self, *, only_new: bool = False) -> str | None:

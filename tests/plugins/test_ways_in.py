@@ -90,6 +90,13 @@ def test_sweeps_take_every_kind_of_plug_in(scheduler, serve):
     assert {"scaffold", "summary", "turn"} == set(simlib.sql("select purpose from model_calls")["purpose"])
     assert all(REMINDER in str(request["tools"]) for request in server.requests if "tools" in request)
 
+    for start in ({"run": swept.runs["run_id"][0], "day": 2}, {"player": "operator", "day": 2}):
+        sent, content = len(server.requests), {"name": str(start), "base": base, "start": start}
+        later = run_sweep(content, scheduler=scheduler)
+        assert later.counts["finished"] == 2, later.unfinished.rows()
+        paid = simlib.load(later.runs["run_id"][0]).sql("select day from model_calls where not inherited")["day"]
+        assert (paid.min(), paid.len()) == (3, len(server.requests) - sent)
+
     # With no model, a run goes to another process on this machine too.
     swept = run_sweep({"base": {"study": STUDY, "days": 3}}, scheduler=scheduler)
     assert swept.counts["finished"] == 1, swept.unfinished.rows()

@@ -148,3 +148,14 @@ def test_a_start_that_cannot_work_is_refused_before_any_run(changes, message, ou
     with pytest.raises(InputError, match=message):
         run_sweep({"base": {"study": "vending", "days": 20, "memory": NO_VECTORS}, "start": AFTER_12} | changes)
     assert not outputs.exists()
+
+
+def test_a_stored_runs_supplier_model_must_be_named_again_and_may_have_moved(serve):
+    old, new = serve(shopkeeper), serve(shopkeeper)
+    parent = run(days=1, world={"supplier_model": old.model()})
+    content = {"base": {"days": 3}, "start": {"run": parent.run_id, "day": 1}}
+    with pytest.raises(InputError, match=r"world\.supplier_model\.name cannot change"):
+        run_sweep(content)
+    sent = len(old.requests)
+    assert run_sweep(content, **{"world.supplier_model": new.model()}).exit_status == 0
+    assert (len(old.requests), bool(new.requests)) == (sent, True)
