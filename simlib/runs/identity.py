@@ -145,8 +145,8 @@ def _identity(params: RunParams, run: Mapping[str, Any]) -> Identity:
 def _timeline(params: RunParams, made_with: Recording) -> dict[int, RunParams]:
     """By the first day on which each applies."""
     *earlier, latest = sorted(made_with.settings)
-    load = lambda day: load_params({**made_with.settings[day], "study": params.study}, code=params.sources)  # noqa: E731
-    return {day: load(day) for day in earlier} | {latest: params}
+    stored = {day: made_with.settings[day] | {"study": params.study} for day in earlier}
+    return {day: load_params(values, code=params.sources) for day, values in stored.items()} | {latest: params}
 
 
 def _stages(params: RunParams, made_with: Recording, aspect: Callable[[RunParams], Any]) -> list[tuple[int, Any]]:

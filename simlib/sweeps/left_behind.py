@@ -46,7 +46,7 @@ class LeftBehind:
         for id, run in self._earlier.runs.items() if self._paid else ():
             if run.total_tokens and id not in in_use:
                 alike[self._earlier.kinds[id], id in self._roster.runs].append(run)
-        found = {}
+        found: dict[str, list[str]] = {}
         for runs in alike.values():
             if options := [self._changes(runs[0], heir) for heir in self._heirs(runs[0])]:
                 found |= dict.fromkeys((run.run_id for run in runs), min(sorted(options), key=len))
