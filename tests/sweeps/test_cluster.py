@@ -44,10 +44,11 @@ def test_a_killed_worker_costs_no_run_and_doubles_none(bucket, dask, outputs, se
         spread = execution.result()
 
     assert spread.counts == {"planned": 6, "finished": 6, "unfinished": 0}
-    assert sorted(folder.sizes()) == sorted(spread.runs["run_id"])
-    assert any((folder / run_id / "journal/0002.claim").exists() for run_id in folder.sizes())
+    run_ids = spread.runs["run_id"].to_list()
+    assert sorted(folder.sizes()) == sorted([*run_ids, "sweeps"])
+    assert any((folder / run_id / "journal/0002.claim").exists() for run_id in run_ids)
     # Only the call that was in flight is made twice.
-    assert len(server.requests) == 1 + sum(len(Recording.read(folder / run_id).inputs) for run_id in folder.sizes())
+    assert len(server.requests) == 1 + sum(len(Recording.read(folder / run_id).inputs) for run_id in run_ids)
     assert {headers["authorization"] for headers in server.headers} <= worker_by_key.keys()
     assert not any(WORKER_KEY.encode() in content for content in folder.fs.cat(folder.fs.find(folder.path)).values())
 
