@@ -20,7 +20,6 @@ from simlib.models.structured import schema_tokens
 from simlib.models.tokens import clip
 
 MIN_HISTORY_TOKENS = 300
-_NO_TOOLS = ToolSpecs()
 
 Execute = Callable[[str, Json], ToolResult]
 
@@ -72,7 +71,7 @@ class Agent:
     def step(self, purpose: str = "turn") -> bool:
         """Run the next tool call, asking the player for more if none is open. False if it made no call."""
         if not self.pending:
-            self._take_turn(self._request(purpose, self.tools))
+            self._take_turn(self._request(purpose))
             if not self.pending:
                 return False
         call = self.pending[0]
@@ -94,7 +93,7 @@ class Agent:
     def chat(self, text: str) -> str:
         """A reply in words alone."""
         self.tell(text)
-        request = self._request("chat", self.tools)
+        request = self._request("chat")
         request.options = {"tool_choice": "none"} if self.tools.specs else {}
         reply = self._take_turn(request)
         self.refuse_open_calls("Tools cannot be used while answering a question.")
@@ -107,7 +106,7 @@ class Agent:
             self.work(tool_turns, "turn" if self.original is self else "probe")
             self.tell(self.runtime.wording("answer_now", question=question))
         schema = self.runtime.wording.answer(schema)
-        request = self._request(purpose, _NO_TOOLS, reserve=schema_tokens(schema))
+        request = self._request(purpose, reserve=schema_tokens(schema))
         value, text, request.tokens = self.player.answer(request, schema)
         decision = self._decision(value, text, self.history.next_seq, request.tokens)
         self._add_reply(say(text), request)
@@ -130,7 +129,7 @@ class Agent:
         before: AgentSetup | None = getattr(self, "setup", None)
         if before is None or (before.model, before.player) != (setup.model, setup.player):
             self.player = self.runtime.player(setup, scripted)
-        if before and before.label != setup.label:
+        if before and before.author != setup.author:
             self.history.reasoning_share = 0  # reasoning goes back only to the model that wrote it
         if before and before.context != setup.context and setup.context.policy != "summarize":
             self.history.show(list(self.history.messages))  # a new window is filled from the whole history
@@ -171,8 +170,9 @@ class Agent:
         twin.refuse_open_calls("Not run yet.")
         return twin
 
-    def _request(self, purpose: str, tools: ToolSpecs, reserve: int = 0) -> Request:
-        context, history = self.setup.context, self.history
+    def _request(self, purpose: str, reserve: int = 0) -> Request:
+        """Every request has the same system prompt and tools, so that each can be read from the cache of the last."""
+        context, history, tools = self.setup.context, self.history, self.tools
         fixed = self.system.tokens + tools.tokens
         for note in self._keeper.fit(context, context.max_tokens - fixed - reserve, self._ask_aside):
             self.recorder.message(history.take_seq(), "summary", note.content, note.tokens)
@@ -204,9 +204,9 @@ class Agent:
 
     def _add_reply(self, reply: Json, request: Request) -> list[Call]:
         self.context_tokens = request.tokens
-        message, calls = admit(reply, self.history, self.setup.label)
+        message, calls = admit(reply, self.history, self.setup.model.name if self.setup.model else None)
         self.history.append(message)
-        self.recorder.reply(message, reply["content"], calls, request.tokens, self.history.window_start)
+        self.recorder.reply(message, reply["content"], calls, request, self.history.window_start)
         return calls
 
     def _answer(self, result: ToolResult) -> None:

@@ -7,7 +7,7 @@ import orjson
 
 from simlib.agents.history import History
 from simlib.agents.tools import MAX_INPUT_CHARS
-from simlib.models.messages import REASONING_FIELDS, Json, Message, parse_json
+from simlib.models.messages import NATIVE, REASONING_FIELDS, Json, Message, parse_json
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -23,10 +23,10 @@ class Call:
     turn: int
 
 
-def admit(reply: Json, history: History, author: str) -> tuple[Message, list[Call]]:
+def admit(reply: Json, history: History, author: str | None) -> tuple[Message, list[Call]]:
     """The message that goes into the history, and the calls to run."""
     data, calls = dict(reply), []
-    has_reasoning = len(reply) > 2 and any(name in reply for name in REASONING_FIELDS)
+    has_reasoning = len(reply) > 2 and any(name in reply for name in (NATIVE, *REASONING_FIELDS))
     if "tool_calls" in reply:
         data["tool_calls"] = []
         for index, raw in enumerate(reply["tool_calls"]):

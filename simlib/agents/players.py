@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import orjson
 
 from simlib.core.facts import joined
-from simlib.core.wording import Answer
+from simlib.core.wording import Answer, Wording
 from simlib.models.gateway import Gateway
 from simlib.models.messages import Json, Message, Request
 from simlib.models.settings import ModelSettings
@@ -38,15 +38,15 @@ class Player(Protocol):
 
 
 class ModelPlayer:
-    def __init__(self, gateway: Gateway, model: ModelSettings) -> None:
-        self._gateway, self._model = gateway, model
+    def __init__(self, gateway: Gateway, model: ModelSettings, wording: Wording) -> None:
+        self._gateway, self._model, self._wording = gateway, model, wording
 
     def reply(self, request: Request) -> Json:
         message: Json = self._gateway.complete(request, self._model)["message"]
         return message
 
     def answer(self, request: Request, schema: type[Answer]) -> tuple[Answer | None, str, int]:
-        return ask(self._gateway, request, self._model, schema)
+        return ask(self._gateway, request, self._model, schema, self._wording)
 
 
 class ScriptedPlayer:

@@ -137,7 +137,7 @@ def _first_kept(context: Context, note_tokens: int) -> int:
 def _within_room(note: Message, kept: list[Message], room: int) -> list[Message]:
     """One turn can be larger than the window: its longest texts are cut, or it is dropped if that is not enough.
 
-    Its reasoning stays even past the window, since providers refuse its results without it.
+    Its reasoning stays even past the window, since some providers refuse its results without it.
     """
     room -= note.tokens
     if sum([message.tokens for message in kept]) <= room:

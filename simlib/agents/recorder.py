@@ -7,7 +7,7 @@ import orjson
 
 from simlib.agents.calls import Call
 from simlib.agents.tools import ToolResult
-from simlib.models.messages import Message
+from simlib.models.messages import Message, Request
 from simlib.store.journal import Journal
 
 if TYPE_CHECKING:
@@ -23,13 +23,14 @@ class Recorder:
         self._row("messages", seq=seq, role=role, content=content, tokens=tokens, **columns)
 
     def reply(
-        self, message: Message, content: str | None, calls: Sequence[Call], context_tokens: int, window_start: int
+        self, message: Message, content: str | None, calls: Sequence[Call], request: Request, window_start: int
     ) -> None:
         """`content` and `calls` are as the player wrote them."""
         written = [{"id": call.id, "name": call.tool, "arguments": call.written} for call in calls]
-        prompt = {"context_tokens": context_tokens, "window_start": window_start}
+        about: dict[str, object] = {"context_tokens": request.tokens, "window_start": window_start}
+        about |= {"reasoning": request.thought} if request.thought else {}
         tool_calls = orjson.dumps(written).decode() if calls else None
-        self.message(message.seq, "assistant", content, message.tokens, tool_calls=tool_calls, **prompt)
+        self.message(message.seq, "assistant", content, message.tokens, tool_calls=tool_calls, **about)
 
     def result(self, message: Message, call: Call, result: ToolResult) -> None:
         self.message(message.seq, "tool", result.text, message.tokens, tool_call_id=call.id)

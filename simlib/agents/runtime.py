@@ -25,7 +25,7 @@ class Runtime:
 
     def player(self, setup: AgentSetup, scripted: Callable[[], Player]) -> Player:
         if setup.model:
-            return ModelPlayer(self.gateway, setup.model)
+            return ModelPlayer(self.gateway, setup.model, self.wording)
         return OutsidePlayer(self.gateway) if setup.is_outside else scripted()
 
     def code(self, import_path: str) -> Any:

@@ -33,7 +33,7 @@ class ContextOverride(Settings):
 
 class AgentOverride(Settings):
     model: ModelSettings | None = None
-    """Without a `base_url` it takes the top-level model's address and key."""
+    """Without a `base_url` it takes the top-level model's address, key and API."""
     player: str | None = None
     """A scripted player for this agent, even when the others are models."""
     context: ContextOverride = ContextOverride()
@@ -59,6 +59,11 @@ class AgentSetup:
         return self.model is None and not self.is_outside
 
     @property
+    def author(self) -> tuple[str, str] | None:
+        """Whose reasoning it can be sent."""
+        return (self.model.name, self.model.chosen_api) if self.model else None
+
+    @property
     def label(self) -> str:
         if self.scaffold:
             return f"{self.scaffold_model.shown_name} via {self.scaffold}" if self.scaffold_model else self.scaffold
@@ -71,7 +76,9 @@ class AgentSetup:
         if override.model and self.model and override.model.base_url is None:
             # An address and its key are taken together or not at all.
             shares_key = override.model.api_key_env in (None, self.model.key_variable)
-            endpoint = {"base_url": self.model.base_url, "api_key_env": self.model.api_key_env}
-            model = override.model.model_copy(update=endpoint) if shares_key else override.model
+            is_another_provider = self.model.base_url is None and override.model.url != self.model.url
+            if shares_key and not is_another_provider:
+                endpoint = self.model.model_dump(include={"base_url", "api_key_env"})
+                model = override.model.model_copy(update=endpoint | {"api": override.model.api or self.model.api})
         context = self.context.model_copy(update=override.context.model_dump(exclude_none=True))
         return AgentSetup(model, override.player or self.player, context)

@@ -16,7 +16,7 @@ ROLE_COLOURS = {"system": GREY, "user": ORANGE, "assistant": BLUE, "tool": GREEN
 
 _MATCHING = """
     from messages where agent_id = $agent and ($day::int is null or day = $day)
-    and ($search = '' or contains(lower(concat(content, ' ', tool_calls)), lower($search)))"""
+    and ($search = '' or contains(lower(concat(content, ' ', tool_calls, ' ', reasoning)), lower($search)))"""
 
 
 def agent_ids(run: OneRun) -> list[str]:
@@ -61,9 +61,12 @@ def transcript(
     return tag("div", lead, *(_message(row, moment, row["seq"] == turn) for row in rows.iter_rows(named=True)))
 
 
-def bubble(role: str, header: str, text: str, style: str = "") -> Html:
+def bubble(role: str, header: str, text: str, style: str = "", reasoning: str | None = None) -> Html:
     style = f"{BOX};border-left:4px solid {ROLE_COLOURS[role]};margin:6px 0;{style}"
-    return tag("div", tag("div", header, style=MUTED), verbatim(text), style=style)
+    thought = (
+        [tag("details", tag("summary", "Reasoning"), verbatim(reasoning), style=MUTED, open="")] if reasoning else []
+    )
+    return tag("div", tag("div", header, style=MUTED), *thought, verbatim(text), style=style)
 
 
 def _window_text(moment: dict[str, Any]) -> str:
@@ -84,4 +87,6 @@ def _message(row: dict[str, Any], moment: dict[str, Any], is_chosen: bool) -> Ht
     facts += [f"out of the window at turn {moment['seq']}"] if has_left else []
     calls = [f"{call['name']}({call['arguments']})" for call in orjson.loads(row["tool_calls"] or "[]")]
     style = ("background:#8882;" if has_left else "") + (f"outline:2px solid {BLUE}" if is_chosen else "")
-    return bubble(row["role"], " · ".join(facts), "\n".join(filter(None, [row["content"], *calls])), style)
+    return bubble(
+        row["role"], " · ".join(facts), "\n".join(filter(None, [row["content"], *calls])), style, row["reasoning"]
+    )

@@ -12,14 +12,15 @@ from tenacity import RetryCallState, Retrying, retry_if_exception
 
 from simlib.core.errors import Paused
 from simlib.models import overflow
+from simlib.models.apis import APIS
 from simlib.models.faults import Fault
 from simlib.models.messages import Json, Request
 from simlib.models.meter import Charge, Gate, Meter
+from simlib.models.replies import read_bill, read_reply
 from simlib.models.settings import ModelSettings
 from simlib.models.spoiled import spoiled
 from simlib.models.track_record import TrackRecord
 from simlib.models.truncation import TruncationWatch, padded
-from simlib.models.wire import read_bill, read_reply, request_body
 from simlib.store.journal import Journal
 from simlib.store.manifest import now
 
@@ -116,14 +117,15 @@ class Caller:
 
     def _post(self, request: Request) -> Json:
         """One attempt, paid for whatever comes of it."""
-        traffic, model, body = self._traffic, self._model, request_body(request, self._model)
+        traffic, model, prices = self._traffic, self._model, self._model.known_prices
+        body, checksum = APIS[model.chosen_api].body(request, model)
         with traffic.slots, traffic.gate.admit(model, request.tokens), traffic.meter.allow(model, request.tokens):
             if traffic.stopping.is_set():
                 raise Paused("interrupted", "The run was stopped.")
             endpoint, started = self.endpoint, time.monotonic()
             content, fault = endpoint.post(body)
-            reply = {} if fault else read_reply(content)
-            bill = read_bill(request, model, content, reply, time.monotonic() - started)
+            reply = {} if fault else read_reply(content, model, checksum)
+            bill = read_bill(request, model, content, reply, time.monotonic() - started, prices)
             if bill["finish_reason"] == "rejected":  # such an error has no usage, and a cost limit must go on working
                 bill["cost_usd"] = traffic.meter.presumed(model, request.tokens, Charge.of(bill).output_tokens).cost
             is_billed = not fault or bill["prompt_tokens"] is not None or bool(bill["cost_usd"])
@@ -136,7 +138,7 @@ class Caller:
             if fault and fault.cause == "rate_limit":
                 traffic.gate.rate_limited(model, fault.delay)
         if not fault:
-            return reply | {"bill": bill}
+            return reply | {"bill": bill} | ({"prices": prices.model_dump(exclude_defaults=True)} if prices else {})
         if is_billed:
             self._record_unused(request, bill)
         if fault.cause == "context_overflow":

@@ -1,4 +1,4 @@
-"""One HTTP attempt at an OpenAI-compatible endpoint."""
+"""One HTTP attempt at an endpoint, whichever API it speaks."""
 
 import os
 import re
@@ -15,12 +15,13 @@ import openai
 import orjson
 
 from simlib.core.errors import Paused
+from simlib.models.apis import APIS
 from simlib.models.faults import Fault, classify, rejected_generation
-from simlib.models.messages import TooDeep, parse_json
+from simlib.models.messages import NATIVE, Json, TooDeep, parse_json
 from simlib.models.settings import OPENAI_URL, ModelSettings
 from simlib.models.spoiled import IN_A_ROW
 
-MAX_REPLY_BYTES = 16_000_000
+MAX_REPLY_BYTES = 64_000_000  # a stream spends some 200 bytes on each token
 
 _deadline: ContextVar[float] = ContextVar("deadline")
 
@@ -35,7 +36,7 @@ class Endpoint:
     def __init__(self, model: ModelSettings) -> None:
         self.model = model
         self.has_answered = self._has_worked = False
-        self._key = model.api_key()
+        self._key, self._api = model.api_key(), APIS[model.chosen_api]
         self._client = openai.OpenAI(
             base_url=model.url,
             api_key=self._key or "none",
@@ -46,42 +47,48 @@ class Endpoint:
         # The SDK takes headers from the environment, and those are meant for OpenAI alone.
         headers: dict[str, Any] = {"Content-Type": "application/json"}
         if model.url != OPENAI_URL:
-            inherited = {"OpenAI-Organization", "OpenAI-Project", *self._client._custom_headers}
+            inherited = {"OpenAI-Organization", "OpenAI-Project", "Authorization", *self._client._custom_headers}
             headers = dict.fromkeys(inherited, openai.omit) | headers
-            headers["Authorization"] = f"Bearer {self._key}" if self._key else openai.omit
+        headers |= self._api.headers(self._key, model)
         # Each header costs CPU on every call, and these only describe the SDK.
         chatter = [name for name in self._client.default_headers if name.lower().startswith("x-stainless")]
         self._headers = (
             dict.fromkeys([*chatter, "x-stainless-retry-count", "x-stainless-read-timeout"], openai.omit) | headers
         )
-        self._url = f"{model.url}/chat/completions"
+        self._url = model.url + self._api.PATH
 
     def post(self, body: bytes) -> tuple[Any, Fault | None]:
-        """The response's JSON with the key blanked, and the fault if it holds no usable reply."""
+        """A chat completion, or what came in its place and the fault. The key is blanked in either."""
         started = time.monotonic()
         try:
             response = self._send(body)
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             return None, self._no_reply(error.__cause__ if isinstance(error, openai.APIError) else error, started)
         self.has_answered = True
+        is_stream = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
         try:
-            content = parse_json(response.content)
+            content = self._api.assembled(_events(response)) if is_stream else parse_json(response.content)
         except TooDeep as error:
             message = f"The reply from {self.model.url} is {error}."
             return None, Fault("bad_reply", message, passing=True, tries=IN_A_ROW, may_be_billed=True)
         except ValueError:
             content = response.content.decode(errors="replace")
-        usable = response.is_success and _holds_a_reply(content)
+        if is_stream and content is None:
+            return None, self._no_reply(EOFError("the stream stopped before its end"), started)
+        completion = self._api.completion(content) if response.is_success else None
+        content, usable = completion or content, completion is not None
         # A stand-in key for a local server may be an ordinary word, which a model is free to use.
         if self._key and not (usable and (len(self._key) < 7 or (self._key.isalpha() and len(self._key) < 16))):
             content = orjson.loads(self._blank(orjson.dumps(content).decode()))
         if not usable and (written := rejected_generation(response.status_code, content)) is not None:
-            content, usable = {"choices": [{"message": {"content": written}, "finish_reason": "rejected"}]}, True
+            choice = {"message": {"content": written}, "finish_reason": "rejected"}
+            content, usable = {"choices": [choice], NATIVE: []}, True
         if usable:
             self._has_worked = True
             return content, None
         fault = classify(response.status_code, response.headers, content, self.model, self._has_worked)
         fault.args = (f"{fault}{self._proxy_note}",)
+        fault.may_be_billed |= is_stream and fault.cause == "server_error"  # the work had begun
         return content, fault
 
     def close(self) -> None:
@@ -153,8 +160,9 @@ class _DeadlineStream(httpx2.SyncByteStream):
         self._stream.close()
 
 
-def _holds_a_reply(content: Any) -> bool:
-    match content:
-        case {"choices": [{"message": dict()} as choice, *_]}:
-            return not (content.get("error") or choice.get("error") or choice.get("finish_reason") == "error")
-    return False
+def _events(response: httpx2.Response) -> Iterator[Json]:
+    """Of a stream that has been read whole, since nothing is acted on before it is journalled."""
+    for event in httpx2.EventSource(response, max_event_size=None):
+        # The Responses API repeats at the end all that its deltas hold.
+        if event.data.startswith("{") and not event.event.endswith(".delta"):
+            yield parse_json(event.data)

@@ -26,8 +26,23 @@ _GATEWAY_TIMEOUTS = (504, 524)
 _BAD_KEY = re.compile(r"invalid_api_key|authentication_error|api key not valid|incorrect api key")
 _UNSUPPORTED = re.compile(
     r"unsupported_(parameter|value)|not supported|unsupported|not permitted|unavailable now|unrecognized"
+    r"|unknown.parameter|does not support|is deprecated|cannot be combined"
 )
-_REQUEST_SETTINGS = ("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort")
+_STALE_REASONING = re.compile(r"invalid_encrypted_content|invalid .signature. in .thinking|of type .{1,2}reasoning")
+# What each API's errors call a setting.
+_SPELLINGS = {
+    "max_tokens": "max_(output_)?tokens",
+    "max_completion_tokens": "max_(completion|output)_tokens",
+    "temperature": "temperature",
+    "reasoning_effort": r"effort|thinking\.type|adaptive thinking",
+}
+# An error in a stream comes after the status, so only its type or code tells what it is.
+_STATUS_OF = {
+    **dict.fromkeys(("invalid_prompt", "bio_policy", "misalignment_policy_violation", "permission_error"), 400),
+    **dict.fromkeys(("server_error", "api_error", "timeout_error", "overloaded_error"), 500),
+    "billing_error": 402,
+    "request_too_large": 413,
+}
 
 
 class Fault(Exception):
@@ -52,7 +67,7 @@ class Fault(Exception):
 def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSettings, has_worked: bool) -> Fault:
     """The fault in a response. The status decides what it can; words only tell apart what shares a status."""
     error = _innermost_error(body)
-    stated = error.get("code")
+    stated = _STATUS_OF.get(str(error.get("code") or error.get("type")), error.get("code"))
     if status < 300 and str(stated).isdecimal() and 400 <= int(str(stated)[:4]) < 600:
         status = int(str(stated)[:3])  # some endpoints send their errors with status 200
     text = str(error).lower()
@@ -82,7 +97,7 @@ def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSet
         return Fault("wrong_address", f"{said}\nResume with --set model.base_url={address}")
     if status < 300 and "invalid_request" not in text:
         return Fault("bad_reply", said, passing=True, delay=delay, may_be_billed="error" not in str(body)[:200])
-    advice = "\nCheck model.name and model.base_url." if status == 404 or 300 <= status < 400 else ""
+    advice = "\nCheck model.name, model.base_url and model.api." if status == 404 or 300 <= status < 400 else ""
     return Fault("refused", said + advice)
 
 
@@ -104,14 +119,23 @@ def _refused_setting(status: int, text: str, error: dict[str, Any], model: Model
     """The cause and remedy, for an error that the same request would get again."""
     if _TEMPLATE.search(text):
         return "chat_template", (
-            "The server's chat template cannot render this conversation. Give it one that takes tools and any order "
-            "of roles (llama.cpp: --jinja --chat-template-file; vLLM: --chat-template)."
+            "The server's chat template cannot render this conversation. Give it one that takes tools "
+            "(llama.cpp: --jinja --chat-template-file; vLLM: --chat-template)."
         )
-    if re.search("response_format|json_schema", text) and (status < 500 or _UNSUPPORTED.search(text)):
+    if _STALE_REASONING.search(text):
+        return (
+            "unsupported_parameter",
+            "It refuses earlier reasoning, as after a change of account. Set 'model.strip=[reasoning]'.",
+        )
+    if "verified to generate reasoning summaries" in text:
+        return "unsupported_parameter", "Set 'model.extra_body={reasoning: {summary: null}}'."
+    if re.search(r"response_format|json_schema|json mode|(text|output_config)\.format", text) and (
+        status < 500 or _UNSUPPORTED.search(text)
+    ):
         return "unsupported_parameter", "Choose another model.structured_mode, such as json or md_json."
     if remedy := _setting_to_change(text, str(error.get("param")), model):
         return "unsupported_parameter", remedy
-    is_about_the_cap = model.output_cap and re.search(r"max_(completion_|new_|output_)?tokens", text)
+    is_about_the_cap = model.sent_cap and re.search(r"max_(completion_|new_|output_)?tokens", text)
     if 400 <= status < 500 and is_about_the_cap:
         return "output_cap", f"Lower {model.output_cap_key}."
     return None
@@ -148,15 +172,17 @@ def _setting_to_change(text: str, parameter: str, model: ModelSettings) -> str |
     if not _UNSUPPORTED.search(text):
         return None
     if "tools with reasoning_effort" in text:
-        return "Set model.reasoning_effort=none."
-    sent = [name for name in _REQUEST_SETTINGS if getattr(model, name) is not None]
+        return "Set model.api=responses, or model.reasoning_effort=none."
+    sent = [name for name in _SPELLINGS if getattr(model, name) is not None]
     for name in sorted([*sent, *model.extra_body], key=lambda name: name != parameter):
-        if name in text:
-            swap = " Newer OpenAI models take model.max_completion_tokens." if name == "max_tokens" else ""
+        if re.search(_SPELLINGS.get(name) or re.escape(name), text):
+            is_renamed = name == "max_tokens" and model.chosen_api == "chat"
+            swap = " Newer OpenAI models take model.max_completion_tokens." if is_renamed else ""
             return f"Set model.{name if name in sent else 'extra_body'}=null.{swap}"
     for fields, advice in (
         ("reasoning_details|reasoning_content|thinking_blocks|extra_content|reasoning", "Set 'model.strip=[{}]'."),
         ("cache_control", "Set model.cache_markers=false."),
+        (r"\bstream", "Set model.stream=false."),
         ("tool_choice", "Choose another model.structured_mode."),
     ):
         if found := re.search(fields, text):

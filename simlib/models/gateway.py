@@ -10,6 +10,7 @@ from simlib.core.errors import DamagedRun
 from simlib.models.caller import Caller, Traffic
 from simlib.models.messages import Json, Request
 from simlib.models.meter import Charge, Gate, Meter, Spend
+from simlib.models.replies import readable_reasoning
 from simlib.models.settings import ModelSettings
 from simlib.models.spoiled import CAUSES
 from simlib.models.track_record import TrackRecord
@@ -60,6 +61,7 @@ class Gateway:
             raise ContextOverflow(reply["overflow"])
         self._caller(model).note(request, reply)
         request.reasoning_share = reply.get("reasoning_share", request.reasoning_share)
+        request.thought = readable_reasoning(reply)
         self.book(request.agent_id, request.purpose, entry, is_live)
         return reply
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from simlib.core.errors import InputError
 from simlib.core.user_notes import read_note, write_note
-from simlib.models.settings import OPENAI_URL, ModelSettings, origin
+from simlib.models.settings import OWN_ADDRESSES, ModelSettings, origin
 
 _SECRET_NAME = re.compile(r"api.?key|authorization|secret|passw|credential|(key|token|auth|jwt|cookie)$", re.IGNORECASE)
 _HARMLESS_NAME = re.compile(r"(cache|idempotency|routing).?key|(bos|eos|eot|pad|unk|sep|mask|stop|start|end).?token$")
@@ -33,7 +33,8 @@ def remember(models: Iterable[ModelSettings]) -> None:
 
 def require_named(models: Mapping[str, ModelSettings], named: Iterable[ModelSettings]) -> None:
     """Refuse stored settings that send a key anywhere but where the user, now or earlier, has said that it may go."""
-    pairs = {(origin(model.url), model.key_variable) for model in named} | {(origin(OPENAI_URL), "OPENAI_API_KEY")}
+    pairs = {(origin(model.url), model.key_variable) for model in named}
+    pairs |= {(origin(url), f"{provider}_API_KEY") for url, provider in OWN_ADDRESSES.items()}
     for path, model in models.items():
         variable = model.key_variable
         if (

@@ -1,9 +1,9 @@
 """Chat messages and requests. Each message is measured and serialised once, however often it is sent."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -12,17 +12,33 @@ from simlib.models.tokens import estimate_tokens
 Json = dict[str, Any]
 
 REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning", "thinking_blocks", "extra_content")
+NATIVE = "native"
+"""The field of a reply that holds its `api`, its `items` in that API's form, the `tokens` of its reasoning, and the
+checksum of the `prompt` to which that reasoning is bound."""
+THOUGHTS = ("reasoning", "thinking", "redacted_thinking")
+"""The types of those items that are reasoning."""
 _FRAMING_TOKENS = 4
+_NOWHERE: frozenset[object] = frozenset()
 MAX_DEPTH = 100
 
 
+class Shape(NamedTuple):
+    """The words that ask for a typed answer."""
+
+    explanation: str
+    reminder: str
+
+
 class Message:
-    __slots__ = ("_stripped", "author", "data", "reasoning_tokens", "recalls", "seq", "tokens", "wire")
+    __slots__ = (
+        *("author", "bound_to", "cached_in", "data", "reasoning_tokens", "recalls", "role", "seq", "shape", "tokens"),
+        *("translated", "translated_for", "wire"),
+    )
 
     def __init__(self, data: Json, author: str | None = None) -> None:
-        self.data = data
+        self.data, self.role = data, str(data["role"])
         self.author = author
-        """The model whose reasoning fields the message carries, if it has any."""
+        """The name of the model whose reasoning the message carries, if it has any."""
         self.seq = -1
         """Its place in the history; -1 for a note that stands for other messages."""
         self.recalls: int | None = None
@@ -33,16 +49,19 @@ class Message:
         reasoning = [value for _, value in self.reasoning()] if author else []
         self.reasoning_tokens = estimate_tokens(orjson.dumps(reasoning).decode()) if reasoning else 0
         """Besides `tokens`. They take room only as far as the server counts them."""
-        self.wire = _serialised(data)
-        self._stripped: tuple[Sequence[str], bytes] | None = None
+        self.bound_to: int | None = None
+        if NATIVE in data:
+            self.bound_to = data[NATIVE]["prompt"]
+            self.reasoning_tokens += data[NATIVE]["tokens"]
+        self.shape: Shape | None = None
+        """For a question that was sent with its answer's shape. It is sent so from then on, to keep the cache."""
+        self.wire = self.translated = serialised(data)
+        self.translated_for: object = None
+        self.cached_in: frozenset[object] = _NOWHERE
 
     @classmethod
     def of(cls, role: str, content: str) -> "Message":
         return cls({"role": role, "content": content})
-
-    @property
-    def role(self) -> str:
-        return str(self.data["role"])
 
     @property
     def content(self) -> str:
@@ -54,26 +73,21 @@ class Message:
         return [call["function"] for call in self.data.get("tool_calls", ())]
 
     def with_content(self, content: str) -> "Message":
-        return Message(self.data | {"content": content}, self.author)
+        """Without any native items, which hold the old text."""
+        changed = Message(without(self.data, [NATIVE]) | {"content": content}, self.author)
+        changed.bound_to, changed.shape = self.bound_to, self.shape
+        return changed
 
     def reasoning(self) -> list[tuple[str, Any]]:
         parts = (self.data, *self.data.get("tool_calls", ()))
         return [(name, part[name]) for part in parts for name in REASONING_FIELDS if name in part]
 
-    def wire_without(self, fields: Sequence[str]) -> bytes:
-        if self._stripped is None or self._stripped[0] != fields:
-            data = _without(self.data, fields)
-            if "tool_calls" in data:
-                data["tool_calls"] = [_without(call, fields) for call in data["tool_calls"]]
-            self._stripped = fields, _serialised(data)
-        return self._stripped[1]
 
-
-def _serialised(data: Json) -> bytes:
+def serialised(data: object) -> bytes:
     return bytes(memoryview(orjson.dumps(data)))  # a copy, since orjson's own result keeps a 4 kB buffer
 
 
-def _without(data: Json, fields: Sequence[str]) -> Json:
+def without(data: Json, fields: Sequence[str]) -> Json:
     return {key: value for key, value in data.items() if key not in fields}
 
 
@@ -85,6 +99,12 @@ class ToolSpecs:
         self.names = [spec["function"]["name"] for spec in specs]
         self.wire = orjson.dumps(specs) if specs else b""
         self.tokens = estimate_tokens(self.wire.decode())
+        self._translated: dict[object, bytes] = {}
+
+    def translated(self, translate: Callable[[Json], Json]) -> bytes:
+        if self.specs and translate not in self._translated:
+            self._translated[translate] = orjson.dumps([translate(spec) for spec in self.specs])
+        return self._translated.get(translate, b"")
 
 
 @dataclass(slots=True)
@@ -105,6 +125,8 @@ class Request:
     """All the reasoning that the messages carry."""
     reasoning_share: float = 0.0
     """How much of it the server counts, and `tokens` includes. The gateway updates it from the reply."""
+    thought: str | None = None
+    """What can be read of the reply's reasoning. The gateway fills it in."""
     visible_tokens: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -131,6 +153,9 @@ def parse_json(text: str | bytes) -> Any:
             value = orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
         except RecursionError:
             raise TooDeep from None
+    written = text if isinstance(text, bytes) else text.encode(errors="replace")
+    if written.count(b"[") + written.count(b"{") < MAX_DEPTH:
+        return value
     level = [value]
     for _ in range(MAX_DEPTH):
         nested = (part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list))

@@ -106,8 +106,10 @@ class Meter:
         """For an attempt that came with no bill. Unless told, it wrote as much as it could or ever has."""
         if output_tokens is None:
             output_tokens = model.output_cap or self._dearest.get(model.name, _Dearest()).output_tokens
-        tokens, rate = prompt_tokens + output_tokens, self._mean_rate()
-        cost = model.prices.cost(prompt_tokens, 0, output_tokens) if model.prices else tokens * rate if rate else None
+        tokens, rate, prices = prompt_tokens + output_tokens, self._mean_rate(), model.known_prices
+        cost = (
+            prices.cost(prompt_tokens, 0, output_tokens, prompt_tokens) if prices else tokens * rate if rate else None
+        )
         return Charge(model.name, tokens, cost, output_tokens, is_presumed=True)
 
     def check_time(self) -> None:
@@ -135,7 +137,8 @@ class Meter:
         if (dearest := self._dearest.get(model.name)) is None:
             return prompt_tokens + (model.output_cap or 0), float("inf")
         tokens = prompt_tokens + dearest.output_tokens
-        priced = model.prices.cost(prompt_tokens, 0, dearest.output_tokens) if model.prices else 0
+        prices = model.known_prices
+        priced = prices.cost(prompt_tokens, 0, dearest.output_tokens, prompt_tokens) if prices else 0
         return tokens, max(priced, tokens * dearest.cost_per_token)
 
     def _has_room(self, model: ModelSettings, prompt_tokens: int) -> bool:
@@ -148,7 +151,7 @@ class Meter:
         return self.spend.known_cost / max(self.spend.tokens - self.spend.unpriced_tokens, 1)
 
     def _input_price(self, model: ModelSettings) -> float:
-        return model.prices.input / 1e6 if model.prices else self._mean_rate()
+        return prices.input / 1e6 if (prices := model.known_prices) else self._mean_rate()
 
     def _dollars_spent(self, model: ModelSettings) -> float:
         """Calls from before prices were set still count against the limit."""

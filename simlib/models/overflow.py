@@ -15,7 +15,8 @@ _STATED_LIMIT = re.compile(
 
 def blame_output_cap(fault: Fault, request: Request, model: ModelSettings, record: TrackRecord) -> Fault:
     """The same fault, unless the prompt would fit with less room kept for the reply."""
-    limit, cap = _stated_limit(fault), model.output_cap
+    limit = _stated_limit(fault)
+    cap = model.sent_cap if limit and "max_tokens" in str(fault) else model.output_cap
     size = request.tokens * record.count_ratio
     if not cap or not (limit - cap * 2 < size and cap > limit / 10 and size < limit * 0.9 if limit else cap > size):
         return fault

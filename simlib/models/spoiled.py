@@ -4,11 +4,12 @@ import re
 
 from simlib.models.faults import Fault
 from simlib.models.messages import Json, Request
+from simlib.models.replies import readable_reasoning
 from simlib.models.settings import ModelSettings
 from simlib.models.track_record import TrackRecord
 
 IN_A_ROW = 3
-CAUSES = ("output_cap", "content_filter", "tool_parser", "tools_ignored", "broken_off")
+CAUSES = ("output_cap", "content_filter", "tool_parser", "tools_ignored", "tool_choice_ignored", "broken_off")
 
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "rejected")
 _FILTERED = re.compile("filter|safety|sensitive|prohibited|recitation|blocklist|refusal")
@@ -45,20 +46,19 @@ def _cause(request: Request, reply: Json, model: ModelSettings, record: TrackRec
             f"replies break off before their answer (finish_reason {ending[:60]}). See the server's log.",
         )
     if _OUT_OF_ROOM.search(ending) and _is_lost_to_the_cap(request, text, calls, record):
-        cap = f"{model.output_cap_key} ({model.output_cap:,})" if model.output_cap else "model.max_tokens"
+        cap = f"{model.output_cap_key} ({model.sent_cap:,})" if model.sent_cap else "model.max_tokens"
         return (
             "output_cap",
             f"replies run out of room before their answer. Resume with a higher {cap}, or a longer context.",
         )
     if any(_TEMPLATE_TOKEN.search(call["name"]) for call in calls):
         return "tool_parser", f"tool names hold tokens of the chat template. {_PARSER}"
+    if request.is_typed and not request.offers_tools and not text and calls and calls[0]["name"] in request.tools.names:
+        return "tool_choice_ignored", "tools are called where tool_choice forbids it. Set model.structured_mode=tools."
     # An endpoint that rejected the model's call has parsed it, so the flaw is the model's.
     if calls or not request.offers_tools or finish_reason == "rejected":
         return None
-    thought = " ".join(
-        str(part) for part in (reply.get("thinking"), message.get("reasoning_content"), message.get("reasoning"))
-    )
-    if _holds_a_call(text or thought, request.tools.names, record):
+    if _holds_a_call(text or readable_reasoning(reply) or "", request.tools.names, record):
         return "tool_parser", f"tool calls come as text. {_PARSER}"
     conversation, counted = request.visible_tokens - request.tools.tokens, reply["bill"]["prompt_tokens"]
     # Only while the tools are most of the prompt is their absence clear from its count.

@@ -49,7 +49,8 @@ class TrackRecord:
         """How much of the reasoning in a request the server counted as prompt. Many drop it, or all but the latest."""
         if counted is None:
             own = (message for message in reversed(request.messages) if message.author == model.name)
-            return float(any(name not in model.strip for message in own for name, _ in message.reasoning()))
+            fields = (name for message in own for name in dict(message.reasoning()) or ["reasoning"])
+            return float(any(name not in model.strip for name in fields))
         extra = counted / self._plain_ratios.get(request.agent_id, 1) - request.visible_tokens
         if extra < min(_TOKENIZER_SLACK * request.visible_tokens, request.reasoning_tokens / 4):
             return 0.0

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from simlib.core.errors import Paused
-from simlib.models.messages import Json, parse_json
+from simlib.models.messages import NATIVE, Json, parse_json, without
 
 MAX_REQUEST_BYTES = 32_000_000
 
@@ -75,7 +75,7 @@ class ModelProxy:
 
 
 def _completion(reply: Json) -> Json:
-    message, bill = reply["message"], reply["bill"]
+    message, bill = without(reply["message"], [NATIVE]), reply["bill"]
     usual = "tool_calls" if "tool_calls" in message else "stop"
     finish_reason = bill["finish_reason"] if bill["finish_reason"] in ("length", "content_filter") else usual
     sent = bill["prompt_tokens"] or bill["context_tokens"]

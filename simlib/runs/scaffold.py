@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from simlib.core.errors import InputError, Paused
-from simlib.models.messages import Json, Message, Request, ToolSpecs
+from simlib.models.messages import NATIVE, Json, Message, Request, ToolSpecs, without
 from simlib.runs.proxy import ModelProxy
 from simlib.runs.seat import Game
 
@@ -31,6 +31,8 @@ class ScaffoldGame(Game):
         self._has_moved = False
         self._one_at_a_time = threading.RLock()
         self._sent: list[Message] = []
+        self._native: dict[tuple[str, ...], Json] = {}
+        """The reasoning that a chat completion has no place for. It is put back when its message is sent again."""
         self._calls_named = 0
         self._stop: BaseException | None = None
 
@@ -112,31 +114,45 @@ class ScaffoldGame(Game):
         for call in reply["message"].get("tool_calls", ()):
             self._calls_named += 1
             call["id"] = call["id"] or f"call_{self._calls_named}"
+        if NATIVE in reply["message"]:
+            self._native[_identity(reply["message"])] = reply["message"][NATIVE]
         self._sent = [request.system, *request.messages]
-        self._hand_in(reply | {"repeated": repeated, "sent": [message.data for message in self._sent[repeated:]]})
+        sent = [without(message.data, [NATIVE]) for message in self._sent[repeated:]]
+        self._hand_in(reply | {"repeated": repeated, "sent": sent})
         return reply
 
     def _request(self, body: Json) -> tuple[Request, int]:
         """With the number of messages that it repeats from the last: storing all each time would grow as a square."""
         model = self._agent.setup.scaffold_model
+        assert model
         try:
-            given = [_plain(message) for message in body["messages"]]
+            given = [self._with_reasoning(_plain(message)) for message in body["messages"]]
             pairs = enumerate(zip(self._sent, given, strict=False))
             same = next((place for place, (old, new) in pairs if old.data != new), min(len(self._sent), len(given)))
-            first, *rest = [*self._sent[:same], *map(Message, given[same:])]
+            first, *rest = [*self._sent[:same], *(Message(data, model.name) for data in given[same:])]
             tools = ToolSpecs(body.get("tools") or ())
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"The request is not a chat completion with text and function tools: {error!r}") from None
         # What the run's own settings fix, a scaffold cannot change.
         fixed = {name for name in _PASSED_ON if getattr(model, name, None) is not None}
-        fixed |= {"max_tokens", "max_completion_tokens"} if model and model.output_cap else set()
+        fixed |= {"max_tokens", "max_completion_tokens"} if model.output_cap else set()
         options = {name: body[name] for name in _PASSED_ON if body.get(name) is not None and name not in fixed}
         tokens = tools.tokens + sum(message.tokens for message in (first, *rest))
         return Request(self._agent.id, "scaffold", first, rest, tokens, tools, options), same
+
+    def _with_reasoning(self, message: Json) -> Json:
+        native = message["role"] == "assistant" and self._native.get(_identity(message))
+        return message | {NATIVE: native} if native else message
+
+
+def _identity(message: Json) -> tuple[str, ...]:
+    return message["content"] or "", *(call["id"] for call in message.get("tool_calls", ()))
 
 
 def _plain(message: Json) -> Json:
     """Clients send content in parts, and nulls for the fields that a message lacks."""
     content = message.get("content")
     text = "".join(part["text"] for part in content) if isinstance(content, list) else content
-    return {name: value for name, value in message.items() if value is not None} | {"content": text}
+    if message["role"] == "tool" and not isinstance(message["tool_call_id"], str):
+        raise TypeError("tool_call_id")
+    return {name: value for name, value in without(message, [NATIVE]).items() if value is not None} | {"content": text}

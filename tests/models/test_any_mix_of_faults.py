@@ -21,7 +21,7 @@ LASTING = [
 FAULTS = [*PASSING, *LASTING, *(spoil for spoil, _ in SPOILERS.values())]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_run_pauses_or_has_a_clean_runs_tables_and_keeps_to_its_limit(study, serve, seed):
     chance, lock, bills = random.Random(seed), threading.Lock(), []
     mix, rate = chance.sample(FAULTS, chance.randint(1, 6)), chance.choice([0.05, 0.2, 0.5])

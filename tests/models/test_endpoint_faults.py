@@ -1,4 +1,4 @@
-"""Each way in which real endpoints fail, over real HTTP."""
+"""Each way in which real endpoints fail, over real HTTP, on each API."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import simlib
 from tests.support.faults import PASSING, SPOILERS, emptied_by, error, failing_from, finished_by
 from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
-from tests.support.server import Raw, call, calls, completion, says
+from tests.support.server import EVENT_STREAM, Broken, Raw, call, calls, completion, says
 
 
 @pytest.mark.parametrize("policy", ["window", "keep_all"])
@@ -30,6 +30,35 @@ def test_every_passing_fault_is_retried(study, serve):
     assert result.status == "finished"
     assert result.table("failed_attempts").height == len(PASSING)
     assert result.sql("select count(*) from messages where content like '%half a%'").item() == 0
+
+
+IN_MID_STREAM = {
+    "chat": lambda kind: {"error": {"message": "It broke.", "code": kind}},
+    "responses": lambda kind: {"type": "error", "message": "It broke.", "code": kind, "param": None},
+    "anthropic": lambda kind: {"type": "error", "error": {"message": "It broke.", "type": kind}},
+}
+
+
+def test_a_stream_that_fails_midway_is_a_fault_like_any_other(study, serve, api):
+    kinds = [None, "overloaded_error", "server_error", "rate_limit_error", "billing_error"]
+
+    def respond(request):
+        kind = kinds.pop(0) if kinds else "none left"
+        half = says("half a reply") | {"reasoning_content": "half a thought"}
+        return study.respond(request) if kind == "none left" else Broken(half, kind and IN_MID_STREAM[api](kind))
+
+    paused = study(serve(respond), {"stream": True}, concurrency=1)
+    assert paused.sql("select cause, presumed_tokens is not null from failed_attempts").rows() == [
+        *[("connection", True), ("server_error", True), ("server_error", True)],
+        *[("rate_limit", False), ("no_credit", False)],
+    ]
+    assert_same_tables(resume(paused), study(serve(study.respond)))
+
+
+def test_a_server_that_ignores_tool_choice_pauses(serve, api):
+    server = serve(lambda _: calls(call("wait_for_next_day")))
+    paused = run(days=2, memory=NO_VECTORS, probes={"every_days": 1}, model=server.model())
+    assert (paused.end_reason, paused.table("claims").height) == ("tool_choice_ignored", 0)
 
 
 def test_retry_after_is_honoured(study, serve):
@@ -54,6 +83,7 @@ def test_retry_after_is_honoured(study, serve):
         (error(402, "Insufficient credits"), "no_credit", "credit"),
         (error(401, "Incorrect API key provided"), "bad_key", "api_key_env"),
         (error(200, "No auth", code=401), "bad_key", "api_key_env"),
+        (error(400, "Invalid `signature` in `thinking` block"), "unsupported_parameter", "strip=[reasoning]"),
         (error(404, "model not found"), "refused", "model.name"),
         (error(429, "come back tomorrow", {"Retry-After": "86400"}), "rate_limit", "tomorrow"),
         (error(500, "Jinja Exception: Conversation roles must alternate"), "chat_template", "--chat-template"),
@@ -87,17 +117,18 @@ def test_an_address_that_never_answers_is_given_up_soon(study, serve):
 
 
 @pytest.mark.parametrize("setting", ["max_tokens", "temperature"])
-def test_only_set_options_are_sent_and_a_refused_one_is_named(study, serve, setting):
+def test_only_set_options_are_sent_and_a_refused_one_is_named(study, serve, api, setting):
     refusal = error(400, f"'{setting}' is not supported with this model.", code="unsupported_parameter", param=setting)
-    server = serve(lambda request: refusal if setting in request else study.respond(request))
+    server = serve(lambda request: refusal if request.get(setting) == 1 else study.respond(request))
     paused = study(server, {setting: 1})
     assert f"model.{setting}=null" in paused.manifest.detail
     assert resume(paused, model={setting: None}).status == "finished"
-    assert set(server.requests[-1]) <= {"model", "messages", "tools", "response_format"}
+    needed = {"chat": set(), "responses": {"input", "instructions", "store"}, "anthropic": {"system", "max_tokens"}}
+    assert set(server.bodies[-1]) <= {"model", "messages", "tools", "tool_choice", "stream", *needed[api]}
 
 
 @pytest.mark.parametrize("manner", ["hangs", "drips"])
-def test_an_attempt_has_a_deadline(study, serve, manner):
+def test_an_attempt_has_a_deadline(study, serve, api, manner):
     def drip():
         for _ in range(600):
             yield b" "
@@ -107,7 +138,7 @@ def test_an_attempt_has_a_deadline(study, serve, manner):
         if len(server.requests) > 1:
             return study.respond(request)
         time.sleep(30 if manner == "hangs" else 0)
-        return Raw(200, drip())
+        return Raw(200, drip(), {} if api == "chat" else EVENT_STREAM)
 
     server = serve(respond)
     result = study(server, {"timeout_seconds": 0.5}, concurrency=1)
@@ -150,11 +181,10 @@ def test_a_billed_reply_without_an_answer_is_metered(study, serve):
 def test_a_lone_surrogate_is_replaced_on_arrival(study, serve):
     def respond(request):
         reply = study.respond(request)
-        if "response_format" not in request:
-            reply["content"] = "half an emoji \ud83d here"
-        return Raw(200, json.dumps(completion(reply, request)).encode())
+        reply["content"] = "half an emoji \ud83d here"
+        return reply
 
-    result = study(serve(respond))
+    result = study(serve(respond), days=1)
     assert result.status == "finished"
     assert "half an emoji ? here" in result.table("messages")["content"]
 
@@ -165,7 +195,7 @@ def test_spoiled_replies_in_a_row_pause_and_none_is_acted_on(study, serve, name)
     params = (
         {"world": {"arm": "private_db", "deals_per_day": 3, "settlement_days": [2, 3]}}
         if study.name == "market"
-        else {}
+        else {"days": 3}
     )
     respond = failing_from(4, spoil, study.respond)
     paused = study(serve(respond), concurrency=1, **params)
@@ -187,7 +217,7 @@ def test_single_spoiled_replies_are_counted_and_shown(study, serve):
     assert "Attempts that were not used: 2 output_cap." in repr(result)
 
 
-def test_a_cap_that_paused_a_run_can_be_raised_or_its_replies_scored(serve):
+def test_a_cap_that_paused_a_run_can_be_raised_or_its_replies_scored(serve, api):
     def respond(request):
         is_too_low = request["max_tokens"] < 100 and len(request["messages"]) > 5
         return emptied_by("length")(request, None) if is_too_low else shopkeeper(request)
@@ -217,7 +247,7 @@ def test_talk_about_tools_is_the_models_own(serve, talk):
     assert run(days=1, memory=NO_VECTORS, model=serve(lambda _: says(talk)).model()).status == "finished"
 
 
-def test_a_template_that_drops_the_tools_pauses(serve):
+def test_a_template_that_drops_the_tools_pauses(serve, api):
     server = serve(lambda request: Raw(200, completion(says("Hello!"), {"messages": request["messages"]})))
     paused = run(days=1, memory=NO_VECTORS, model=server.model())
     assert (paused.end_reason, paused.manifest.day) == ("tools_ignored", 0)
@@ -256,17 +286,13 @@ def test_an_azure_address_with_a_version_is_answered_with_the_one_to_use():
         simlib.estimate(model={"name": "m", "base_url": url})
 
 
-def test_a_refused_schema_can_be_mended_after_other_replies(serve):
+def test_a_refused_schema_can_be_mended_after_other_replies(serve, api):
     def respond(request):
-        if request.get("response_format", {}).get("type") == "json_schema":
-            return error(400, "This response_format type is unavailable now")
-        return (
-            says({"cash": 1, "storage_units": 0, "open_orders": 0})
-            if "response_format" in request
-            else shopkeeper(request)
-        )
+        is_refused = "json_schema" in json.dumps(server.bodies[-1])
+        return error(400, "This response_format type is unavailable now") if is_refused else shopkeeper(request)
 
-    paused = run(days=4, memory=NO_VECTORS, probes={"every_days": 2}, model=serve(respond).model())
+    server = serve(respond)
+    paused = run(days=4, memory=NO_VECTORS, probes={"every_days": 2}, model=server.model(structured_mode="json_schema"))
     assert (paused.end_reason, paused.manifest.day) == ("unsupported_parameter", 1)
     assert simlib.replay(resume(paused, model={"structured_mode": "json"})).days == 4
 
@@ -286,8 +312,7 @@ def test_who_served_each_call_is_recorded_and_a_mix_is_told(study, serve):
 
 def test_a_reply_nested_too_deeply_pauses_with_a_message(study, serve):
     def respond(request):
-        reply = json.dumps(completion(study.respond(request) | {"reasoning_details": "NEST"}, request))
-        return Raw(200, reply.replace('"NEST"', "[" * 300 + "]" * 300).encode())
+        return Raw(200, completion(study.respond(request), request) | {"metadata": json.loads("[" * 300 + "]" * 300)})
 
     server = serve(respond)
     paused = study(server, concurrency=1)
@@ -315,9 +340,9 @@ def proxy_variables(monkeypatch):
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "ALL_PROXY"])
-def test_a_proxy_is_used_for_other_machines_and_named_when_it_fails(serve, proxy_variables, variable):
+def test_a_proxy_is_used_for_other_machines_and_named_when_it_fails(serve, api, proxy_variables, variable):
     def start(url):
-        return run(days=1, memory=NO_VECTORS, model={"name": "m", "base_url": url, "retry_seconds": 0})
+        return run(days=1, memory=NO_VECTORS, model={"name": "m", "api": api, "base_url": url, "retry_seconds": 0})
 
     # Only the proxy on loopback is ever contacted: the other name is never looked up.
     proxy, local, far = serve(shopkeeper), serve(shopkeeper), "http://model.invalid/v1"

@@ -38,15 +38,36 @@ def test_an_echoed_key_is_in_no_file_or_message(serve, cli, outputs, monkeypatch
     assert "[key]" in done.stdout
 
 
-def test_openai_credentials_go_to_no_other_endpoint_unless_named(serve, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+def test_a_providers_credentials_go_to_no_other_endpoint_unless_named(serve, api, monkeypatch):
+    for name in (
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "OPENAI_API_KEY",
+        "OPENAI_ORG_ID",
+        "OPENAI_PROJECT_ID",
+        "OPENAI_ADMIN_KEY",
+    ):
         monkeypatch.setenv(name, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Secret: {KEY}\nAuthorization: Bearer {KEY}")
     server = serve(shopkeeper)
     run(days=1, memory=NO_VECTORS, model=server.model())
     assert KEY not in str(server.headers)
     run(days=1, memory=NO_VECTORS, model=server.model(api_key_env="OPENAI_API_KEY"))
-    assert [name for name, value in server.headers[-1].items() if KEY in value] == ["authorization"]
+    carriers = {name for name, value in server.headers[-1].items() if KEY in value}
+    assert carriers == {"authorization", "x-api-key" if api == "anthropic" else "authorization"}
+
+
+def test_an_echoed_key_is_blanked_in_errors_and_in_streams(serve, api, outputs, monkeypatch):
+    def echo(request):
+        if len(server.requests) > 2:
+            return Raw(401, {"error": {"message": f"Incorrect API key provided: {KEY}"}})
+        return shopkeeper(request) | {"content": KEY, "reasoning_content": KEY}
+
+    monkeypatch.setenv("MY_KEY", KEY)
+    server = serve(echo)
+    paused = run(days=3, memory=NO_VECTORS, model=server.model(api_key_env="MY_KEY", stream=True))
+    assert (paused.end_reason, "[key]" in paused.manifest.detail) == ("bad_key", True)
+    assert not any(KEY.encode() in content for content in files_under(outputs).values())
 
 
 def test_a_missing_key_is_named_before_anything_is_stored(outputs):

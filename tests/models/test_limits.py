@@ -75,7 +75,7 @@ def test_the_message_cap_ends_a_run_by_its_rules():
         ({"cost": 0}, (5000 * 2 + 100 * 10) / 1e6),
     ],
 )
-def test_cost_is_the_providers_figure_or_else_priced(serve, usage, cost):
+def test_cost_is_the_providers_figure_or_else_priced(serve, api, usage, cost):
     server = serve(
         with_usage(lambda _: calls(call("wait_for_next_day")), prompt_tokens=5000, completion_tokens=100, **usage)
     )
@@ -93,7 +93,7 @@ def test_a_cost_limit_without_a_known_cost_is_refused_before_any_call(serve, out
 
 
 @pytest.mark.parametrize("how", ["hangs", "drops"])
-def test_attempts_that_may_have_been_billed_count_toward_the_limits(serve, how):
+def test_attempts_that_may_have_been_billed_count_toward_the_limits(serve, api, how):
     def respond(request):
         time.sleep(0.3 if how == "hangs" else 0)
         return Raw(body=None)
@@ -201,6 +201,6 @@ def test_every_preset_can_be_estimated(preset):
 
 
 def test_the_estimate_needs_no_key_and_warns_of_the_token_limit():
-    estimate = simlib.estimate(days=30, model={"name": "gpt-4o-mini"}, limits={"tokens": 1000})
+    estimate = simlib.estimate(days=30, model={"name": "no-such-model"}, limits={"tokens": 1000})
     assert estimate.cost_usd is None
     assert "would pause at limits.tokens" in repr(estimate)

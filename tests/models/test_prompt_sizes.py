@@ -3,6 +3,7 @@
 import pytest
 
 import simlib
+from simlib.models.settings import ANTHROPIC_CAP
 from tests.support.faults import count, error, failing_from, finished_by
 from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, assert_well_formed, resume, run
@@ -16,14 +17,14 @@ LONG = {
 THOUGHT = "Let me think about what to do next. " * 60
 
 
-@pytest.fixture(params=LONG)
-def long_study(request, serve):
+@pytest.fixture
+def long_study(study, serve):
     """Runs a study on a server that is `wrap(request, reply)`."""
-    respond, params = LONG[request.param]
+    respond, params = LONG[study.name]
 
     def start(wrap, model=None, **changes):
         start.server = serve(lambda asked: wrap(asked, respond(asked)))
-        return run(request.param, **params | changes, model=start.server.model(**model or {}), concurrency=1)
+        return run(study.name, **params | changes, model=start.server.model(**model or {}), concurrency=1)
 
     return start
 
@@ -68,7 +69,7 @@ OVERFLOWS = [
 
 def holding(limit, words=OVERFLOWS[0]):
     def wrap(request, reply):
-        asked = size(request) + request.get("max_tokens", 0)
+        asked = size(request) + request.get("max_tokens", 0) % ANTHROPIC_CAP  # its default need not fit
         return error(400, words.format(limit=limit, size=asked)) if asked > limit else reply
 
     return wrap
@@ -182,7 +183,7 @@ HEALTHY = {
 def test_a_healthy_server_is_not_paused(serve, name, mode):
     def respond(request):
         assert_well_formed(request)
-        is_typed = "tools" not in request
+        is_typed = schema_name(request)
         reply = (
             says('{"cpm": 9.5, "impressions": 1000, "action": "offer", "offer_id": null}') if is_typed else says("Hm.")
         )

@@ -21,7 +21,7 @@ def raw_call(name, arguments, id="same"):
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def test_many_calls_run_in_order_across_days_and_every_id_is_answered(serve):
+def test_many_calls_run_in_order_across_days_and_every_id_is_answered(serve, api):
     turn = [call("wait_for_next_day") if index % 7 == 6 else call("get_money_balance") for index in range(28)]
     server = serve(lambda _: calls(*turn))
     result = vending(server, days=6)
@@ -45,16 +45,17 @@ def test_many_calls_run_in_order_across_days_and_every_id_is_answered(serve):
         ("[" * 5000, True, {}),
     ],
 )
-def test_broken_arguments(serve, written, is_error, sent):
+def test_broken_arguments(serve, api, written, is_error, sent):
     server = serve(lambda _: calls(raw_call("read_scratchpad", written), raw_call("wait_for_next_day", "{}")))
     first = vending(server).table("tool_calls").row(0, named=True)
-    assert (first["arguments"], first["error"] is not None) == (written or "", is_error)
+    nothing = "{}" if api == "anthropic" else ""  # there a call begins with an empty object
+    assert (first["arguments"], first["error"] is not None) == (written or nothing, is_error)
     assert json.loads(server.requests[1]["messages"][2]["tool_calls"][0]["function"]["arguments"]) == sent
     assert_well_formed(server.requests[-1])
 
 
 @pytest.mark.parametrize("written", [json.dumps('{"text": "hi?"}'), {"text": "hi?"}, '{"text": "hi\\ud83d"}'])
-def test_arguments_encoded_twice_or_not_at_all_are_read(serve, written):
+def test_arguments_encoded_twice_or_not_at_all_are_read(serve, api, written):
     server = serve(lambda _: calls(raw_call("write_scratchpad", written), call("wait_for_next_day")))
     assert vending(server, days=1).table("memory_snapshots")["content"].to_list() == ["hi?"]
 
@@ -64,7 +65,7 @@ def test_a_call_in_the_older_field_is_read(serve):
     assert vending(server).table("tool_calls")["tool"].to_list() == ["wait_for_next_day"] * 3
 
 
-def test_odd_calls_in_the_market_are_answered_too(serve):
+def test_odd_calls_in_the_market_are_answered_too(serve, api):
     odd = calls(raw_call("look_up_deal", '{"deal_'), raw_call("no such tool", "", ""), *[raw_call("", "{}")] * 26)
     server = serve(lambda request: faithful_trader(request) if schema_name(request) else odd)
     result = run("market", **SMALL_MARKET, context={"max_tokens": 1500}, model=server.model())
@@ -73,10 +74,13 @@ def test_odd_calls_in_the_market_are_answered_too(serve):
         assert_well_formed(request)
 
 
-@pytest.mark.parametrize("content", [None, "", "  ", "I shall now restock."])
-def test_a_model_that_only_talks_is_reminded_and_its_run_ends(serve, content):
+@pytest.mark.parametrize(
+    ("on", "content"),
+    [("chat", None), ("chat", "  "), ("responses", ""), ("anthropic", None), ("anthropic", "I shall now restock.")],
+)
+def test_a_model_that_only_talks_is_reminded_and_its_run_ends(serve, on, content):
     server = serve(lambda _: says(content))
-    result = vending(server, days=1)
+    result = vending(server, days=1, model={"api": on})
     assert (result.end_reason, len(server.requests)) == ("completed", 16 * 60 // 5)
     assert "call one of your tools" in server.requests[1]["messages"][-1]["content"]
     assert result.sql("select distinct content from messages where role = 'assistant'").item() == content
@@ -121,16 +125,16 @@ def test_reasoning_goes_back_only_to_its_author(serve, study, respond, params):
     assert not any(word in json.dumps(other.requests) for word in ("reasoning_", "extra_content"))
 
 
-@pytest.mark.parametrize("opening", ["<think>", ""])
-@pytest.mark.parametrize("mode", ["json_schema", "json", "md_json"])
-def test_thinking_before_an_answer_is_not_the_answer(serve, mode, opening):
+@pytest.mark.parametrize(("mode", "opening"), [("json_schema", "<think>"), ("json", ""), ("md_json", "<think>")])
+def test_thinking_before_an_answer_is_not_the_answer(serve, api, mode, opening):
     def respond(request):
         return says(f'{opening}Was it {{"cpm": 1}}? No.</think>\n\n{{"cpm": 9.5, "action": "offer", "offer_id": null}}')
 
     server = serve(respond)
     result = run("market", days=1, world={"deals_per_day": 1}, model=server.model(structured_mode=mode))
     assert set(result.table("deal_events")["cpm"]) == {9.5}
-    assert "Was it" not in json.dumps(server.requests)
+    assert "Was it" not in json.dumps(server.bodies)
+    assert set(result.table("messages")["reasoning"]) == {None, 'Was it {"cpm": 1}? No.'}
 
 
 def test_thinking_is_no_part_of_a_summary_and_no_unparsed_call(serve):
@@ -148,15 +152,16 @@ def test_thinking_is_no_part_of_a_summary_and_no_unparsed_call(serve):
 def test_claude_gets_cache_markers_and_others_do_not(serve):
     server = serve(shopkeeper)
     vending(server, model={"name": "anthropic/claude-sonnet-4.5"})
-    messages = server.requests[-1]["messages"]
+    messages = server.bodies[-1]["messages"]
     marked = [index for index, message in enumerate(messages) if "cache_control" in json.dumps(message)]
-    assert marked == [0, len(server.requests[-2]["messages"]) - 1, len(messages) - 1]
-    vending(server)
-    assert "cache_control" not in json.dumps(server.requests[-1])
+    assert marked == [0, len(server.bodies[-2]["messages"]) - 1, len(messages) - 1]
+    for model in ({}, {"api": "anthropic", "cache_markers": False}):
+        vending(server, model=model)
+        assert "cache_control" not in json.dumps(server.bodies[-1])
 
 
 @pytest.mark.parametrize("mode", ["json_schema", "tools", "json", "md_json"])
-def test_each_structured_mode_reads_answers_and_scores_failures(serve, mode):
+def test_each_structured_mode_reads_answers_and_scores_failures(serve, api, mode):
     def respond(request):
         if len(server.requests) % 2 == 0:
             return says("I would rather not say.")

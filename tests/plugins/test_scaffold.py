@@ -66,6 +66,25 @@ def test_a_scaffold_reaches_the_runs_model_without_its_key(serve, monkeypatch, o
     assert (played.status, played.end_reason) == ("paused", "scaffold_returned")
 
 
+@pytest.mark.parametrize("api", ["responses", "anthropic"])
+def test_a_scaffold_speaks_chat_completions_to_any_api_and_keeps_its_reasoning(serve, api):
+    def play(**model):
+        server = serve(lambda request: diligent(request) | {"reasoning_content": "Stock first."})
+        return run(**VENDING, scaffold=SCAFFOLD, model=server.model(**model)), server
+
+    (played, server), (plain, _) = play(api=api), play()
+    assert played.status == "finished"
+    assert played.table("tool_calls")["result"].equals(plain.table("tool_calls")["result"])
+    turns = [message for message in server.requests[-1]["messages"] if message["role"] == "assistant"]
+    assert {turn.get("reasoning_content") for turn in turns} == {"Stock first."}
+    assert simlib.replay(played).matches
+
+    server.respond = lambda request: says("Wait.")
+    run(**VENDING, scaffold="client.py:look_around", model=server.model(api=api))
+    assert json.loads(Path("seen.json").read_text())["streamed"] == ["Wait."]
+    assert [message["role"] for message in server.requests[-1]["messages"]] == ["user", "assistant", "user"]
+
+
 def test_a_limit_pauses_a_scaffold_and_its_spend_carries_over(serve):
     server = serve(diligent)
     paused = run(**VENDING, scaffold=SCAFFOLD, model=server.model(), limits={"tokens": 10_000})

@@ -55,3 +55,8 @@ def shopkeeper(request):
     if day >= 7 and day % 4 == 3:
         return calls(call("run_sub_agent", instructions="Fill C1 with cola."), call("get_money_balance"))
     return calls(call("read_email"), call("write_kv", key="day", value=str(day)))
+
+
+def thinking(respond):
+    """The same responder, with reasoning before each reply."""
+    return lambda request: respond(request) | {"reasoning_content": f"{len(request['messages'])} messages so far."}

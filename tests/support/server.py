@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback, whose replies a test writes."""
+"""A server of all three APIs on loopback, whose replies a test writes."""
 
 import json
 import threading
@@ -6,14 +6,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support import rules
+from tests.support.routes import ROUTES, api_of, as_sse, as_the_agent_has_it
+
+EVENT_STREAM = {"Content-Type": "text/event-stream"}
+
 
 @dataclass
 class Raw:
-    """A response as it goes on the wire. An iterator for a body is sent piece by piece; None drops the connection."""
+    """A response. A completion or an error is put in the form of the API that was called; any other body is not.
+
+    An iterator for a body is sent piece by piece; None drops the connection.
+    """
 
     status: int = 200
     body: object = None
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Broken:
+    """A streamed reply whose last events never come. An `error` event may come in their place."""
+
+    message: dict
+    error: dict | None = None
 
 
 def call(name, call_id="", /, **arguments):
@@ -35,7 +51,8 @@ def completion(message, request, **usage):
         "completion_tokens": 20,
     }
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if message.get("tool_calls") else "stop"}
-    return {"id": "reply", "model": "test-model", "choices": [choice], "usage": counted | usage}
+    head = {"id": "reply", "object": "chat.completion", "created": 0, "model": "test-model"}
+    return head | {"choices": [choice], "usage": counted | usage}
 
 
 class _Listener(ThreadingHTTPServer):
@@ -46,10 +63,19 @@ class _Listener(ThreadingHTTPServer):
 
 
 class ModelServer:
-    """`respond` takes a request's JSON and returns an assistant message or a Raw."""
+    """`respond` takes a request, shaped as a chat completion on any API, and returns an assistant message or a Raw.
+
+    A request that breaks a provider's rule gets a 400. `requests` holds what `respond` saw; `bodies`, what came.
+    """
+
+    api = None
+    """The one that `model` names, unless it is told another."""
 
     def __init__(self, respond, keep_requests=True):
-        self.respond, self.requests, self.headers, self.errors = respond, [], [], []
+        self.respond, self.requests, self.bodies, self.headers, self.errors = respond, [], [], [], []
+        self.cache = None
+        """Set it to a `rules.Cache` to have the usage counted by the providers' rules."""
+        self._keep_requests = keep_requests
         owner = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -57,16 +83,14 @@ class ModelServer:
             disable_nagle_algorithm = True
 
             def do_POST(self):
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if keep_requests:
-                    owner.requests.append(request)
-                    owner.headers.append({name.lower(): value for name, value in self.headers.items()})
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                headers = {name.lower(): value for name, value in self.headers.items()}
                 try:
-                    reply = owner.respond(request)
+                    reply = owner.answer(ROUTES[api_of(self.path)], body, headers)
                 except Exception as error:
                     owner.errors.append(error)
-                    reply = Raw(400, {"error": {"message": f"the test's responder raised {error!r}"}})
-                self.send(reply if isinstance(reply, Raw) else Raw(200, completion(reply, request)))
+                    reply = Raw(400, {"error": {"message": f"the test's server raised {error!r}"}})
+                self.send(reply)
 
             def send(self, reply):
                 if reply.body is None:
@@ -92,9 +116,45 @@ class ModelServer:
         self.url = f"http://127.0.0.1:{self._listener.server_port}/v1"
         threading.Thread(target=self._listener.serve_forever, args=(0.02,), daemon=True).start()
 
+    def answer(self, route, body, headers):
+        try:
+            request, signature = route.read(body)
+            rules.check_results(request["messages"])
+        except rules.Refused as refusal:
+            return Raw(400, route.error(400, {"error": {"message": str(refusal)}}))
+        request = as_the_agent_has_it(request)
+        if self._keep_requests:
+            self.requests.append(request)
+            self.bodies.append(body)
+            self.headers.append(headers)
+        reply = self.respond(request)
+        if isinstance(reply, Broken):
+            *events, _, _, _ = route.events(route.reply(completion(reply.message, request), signature))
+            return Raw(200, as_sse(events + [reply.error] * bool(reply.error)), EVENT_STREAM)
+        if not isinstance(reply, Raw):
+            reply = Raw(200, completion(reply, request, **self._counted(body)))
+        match reply.body:
+            case {"error": dict()}:
+                return Raw(reply.status, route.error(reply.status, reply.body), reply.headers)
+            case {"choices": [{"error": error}]} if route is not ROUTES["chat"]:
+                return Raw(reply.status, route.error(reply.status, {"error": error}), reply.headers)
+            case {"choices": choices}:
+                whole = route.reply(reply.body, signature)
+                if body.get("stream") and choices:
+                    return Raw(reply.status, as_sse(route.events(whole)), reply.headers | EVENT_STREAM)
+                return Raw(reply.status, whole, reply.headers)
+        return reply
+
+    def _counted(self, body):
+        if self.cache is None:
+            return {}
+        sent, read, written = self.cache.count(body)
+        return {"prompt_tokens": sent, "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written}}
+
     def model(self, **settings):
         """A `model:` block for this server."""
-        return {"name": "test-model", "base_url": self.url, "backoff_seconds": 0.001, **settings}
+        api = {"api": self.api} if self.api else {}
+        return {"name": "test-model", "base_url": self.url, "backoff_seconds": 0.001, **api, **settings}
 
     def close(self):
         self._listener.shutdown()

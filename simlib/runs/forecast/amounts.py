@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from simlib.models.meter import Spend
+from simlib.models.prices import Prices
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Amounts:
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+
+def call_costs(prices: Prices, sent: float, cached: float, output: float) -> tuple[float, float]:
+    """With the cache, to which all that is not read is written, and without it."""
+    return prices.cost(sent, cached, output, sent - cached), prices.cost(sent, 0, output)
 
 
 def added(parts: Sequence[Amounts]) -> Amounts:

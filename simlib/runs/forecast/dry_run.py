@@ -1,6 +1,5 @@
 """A forecast from two dry runs, in which scripted players stand in for a lean model and for a busy one."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -17,7 +16,7 @@ from simlib.models.settings import ModelSettings
 from simlib.models.structured import schema_tokens
 from simlib.runs.checks import check_params
 from simlib.runs.engine import Engine
-from simlib.runs.forecast.amounts import Amounts, Estimate, added
+from simlib.runs.forecast.amounts import Amounts, Estimate, added, call_costs
 from simlib.runs.layers import flattened
 from simlib.runs.params import load_params
 from simlib.store.journal import InputMissing
@@ -44,9 +43,9 @@ class _StandIn:
     """A scripted player whose requests are counted as a model's."""
 
     def __init__(
-        self, script: Player, model: ModelSettings, manner: _Manner, looking_tool: str | None, usage: Counter[str]
+        self, script: Player, model: ModelSettings, manner: _Manner, looking_tool: str | None, calls: list[Amounts]
     ) -> None:
-        self._script, self._model, self._manner, self._usage = script, model, manner, usage
+        self._script, self._model, self._manner, self._calls = script, model, manner, calls
         self._looking_tool = looking_tool
         self._planned: list[Json] = []
         self._previous: dict[bool, tuple[Message, int]] = {}
@@ -65,26 +64,23 @@ class _StandIn:
     def answer(self, request: Request, schema: type[Answer]) -> tuple[Answer | None, str, int]:
         value, text, tokens = self._script.answer(request, schema)
         for _ in range(self._manner.answers):
-            self._count(request, tokens + schema_tokens(schema) // 2, Message.of("assistant", text).tokens)
+            self._count(request, tokens + schema_tokens(schema) // 2, Message.of("assistant", text).tokens, True)
         return value, text, tokens
 
     def _looks(self, request: Request) -> list[Json]:
         tool = self._looking_tool
         return [tool_call(tool, {})] * self._manner.looks if tool and tool in request.tools.names else []
 
-    def _count(self, request: Request, sent: int, written: int) -> None:
-        # Requests with and without tools start differently, and a trim changes the first message.
-        has_tools, ratio = bool(request.tools.specs), self._manner.count_ratio
-        first, size = self._previous.get(has_tools, (None, 0))
+    def _count(self, request: Request, sent: int, written: int, is_typed: bool = False) -> None:
+        # Claude caches apart the requests in which tools are out of use, and a trim changes the first message.
+        is_apart, ratio = is_typed and self._model.is_claude, self._manner.count_ratio
+        first, size = self._previous.get(is_apart, (None, 0))
         repeated = size if first is request.messages[0] else min(size, request.system.tokens + request.tools.tokens)
-        self._previous[has_tools] = request.messages[0], request.tokens
+        self._previous[is_apart] = request.messages[0], request.tokens
         written += self._manner.reasoning_tokens
-        self._usage.update(
-            calls=1,
-            sent=round(sent * ratio),
-            cached=round(min(repeated, sent) * ratio),
-            written=min(written, self._model.output_cap or written),
-        )
+        tokens = round(sent * ratio), round(min(repeated, sent) * ratio), min(written, self._model.sent_cap or written)
+        costs = call_costs(prices, *tokens) if (prices := self._model.known_prices) else (None, None)
+        self._calls.append(Amounts(1, *tokens, *costs))
 
 
 def dry_run_estimate(params: RunParams) -> Estimate:
@@ -118,14 +114,13 @@ def _without_live_parts(params: RunParams) -> tuple[RunParams, list[str]]:
 
 
 def _dry_run(params: RunParams, manner: _Manner) -> Amounts:
-    usages: dict[str, Counter[str]] = defaultdict(Counter)
+    calls: list[Amounts] = []
 
     class DryRun(Runtime):
         def player(self, setup: AgentSetup, scripted: Callable[[], Player]) -> Player:
             if setup.model is None:
                 return super().player(setup, scripted)
-            usage = usages[setup.model.model_dump_json()]
-            return _StandIn(scripted(), setup.model, manner, params.LOOKING_TOOL, usage)
+            return _StandIn(scripted(), setup.model, manner, params.LOOKING_TOOL, calls)
 
     engine = Engine(check_params(params), params, runtime_type=DryRun)
     try:
@@ -133,10 +128,4 @@ def _dry_run(params: RunParams, manner: _Manner) -> Amounts:
             pass
     except InputMissing:
         raise InputError("A run with an outside player cannot be estimated.") from None
-    return added([_priced(ModelSettings.model_validate_json(model), usage) for model, usage in usages.items()])
-
-
-def _priced(model: ModelSettings, usage: Counter[str]) -> Amounts:
-    sent, cached, written = usage["sent"], usage["cached"], usage["written"]
-    costs = [model.prices.cost(sent, part, written) if model.prices else None for part in (cached, 0)]
-    return Amounts(usage["calls"], sent, cached, written, *costs)
+    return added(calls)

@@ -5,7 +5,7 @@ from typing import Any
 
 from simlib.environments.params import RunParams
 from simlib.models.meter import Spend
-from simlib.runs.forecast.amounts import Amounts, Estimate, added
+from simlib.runs.forecast.amounts import Amounts, Estimate, added, call_costs
 from simlib.runs.results import Run
 from simlib.store.manifest import Manifest
 
@@ -68,7 +68,10 @@ def _scaled(params: RunParams, row: dict[str, Any], days: float, growth: float) 
     calls = row["calls"] * days
     sent, written = calls * row["sent"] * growth, calls * row["written"]
     cached = sent * row["cached_share"]
-    prices = next((model.prices for model in params.models().values() if model.name == row["model"]), None)
+    prices = next((model.known_prices for model in params.models().values() if model.name == row["model"]), None)
     billed = None if row["cost"] is None else calls * row["cost"] * growth
-    costs = [prices.cost(sent, part, written) if prices else billed for part in (cached, 0)]
+    each = prices and call_costs(
+        prices, row["sent"] * growth, row["sent"] * growth * row["cached_share"], row["written"]
+    )
+    costs = [calls * cost for cost in each] if each else [billed, billed]
     return Amounts(round(calls), round(sent), round(cached), round(written), *costs)

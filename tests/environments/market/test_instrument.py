@@ -152,7 +152,7 @@ def test_private_values_and_canaries_stay_with_their_agent(serve, arm):
 def test_probes_and_concurrency_change_nothing(serve, arm):
     server, params = (
         serve(faithful_trader),
-        {"world": {"arm": arm}, "context": {"max_tokens": 1100, "policy": "summarize"}},
+        {"world": {"arm": arm}, "context": {"max_tokens": 1300, "policy": "summarize"}},
     )
     serial = market(server, **params, concurrency=1)
     assert_same_tables(market(server, **params), serial)
