@@ -46,7 +46,8 @@ def _encoded(kept: Sequence[Message], context: Context) -> list[Any]:
     parts: list[Any] = []
     for message in kept:
         if (place := places.get(id(message))) is None:
-            parts.append(message.seq if message.seq >= 0 else message.data)
+            new = {"data": message.data, "author": message.author, "bound_to": message.bound_to}
+            parts.append(message.seq if message.seq >= 0 else new)
         elif parts and isinstance(parts[-1], list) and parts[-1][1] == place:
             parts[-1][1] += 1
         else:
@@ -61,7 +62,7 @@ def _decoded(parts: list[Any], context: Context) -> list[Message]:
         if isinstance(part, list):
             messages += context.messages[part[0] : part[1]]
         else:
-            messages.append(by_seq[part] if isinstance(part, int) else Message(part))
+            messages.append(by_seq[part] if isinstance(part, int) else Message(**part))
     return messages
 
 

@@ -35,7 +35,7 @@ class Message:
         *("translated", "translated_for", "wire"),
     )
 
-    def __init__(self, data: Json, author: str | None = None) -> None:
+    def __init__(self, data: Json, author: str | None = None, bound_to: int | None = None) -> None:
         self.data, self.role = data, str(data["role"])
         self.author = author
         """The name of the model whose reasoning the message carries, if it has any."""
@@ -49,7 +49,8 @@ class Message:
         reasoning = [value for _, value in self.reasoning()] if author else []
         self.reasoning_tokens = estimate_tokens(orjson.dumps(reasoning).decode()) if reasoning else 0
         """Besides `tokens`. They take room only as far as the server counts them."""
-        self.bound_to: int | None = None
+        self.bound_to = bound_to
+        """The checksum of the only prompt after which its reasoning is valid, where the provider has that rule."""
         if NATIVE in data:
             self.bound_to = data[NATIVE]["prompt"]
             self.reasoning_tokens += data[NATIVE]["tokens"]
@@ -74,8 +75,8 @@ class Message:
 
     def with_content(self, content: str) -> "Message":
         """Without any native items, which hold the old text."""
-        changed = Message(without(self.data, [NATIVE]) | {"content": content}, self.author)
-        changed.bound_to, changed.shape = self.bound_to, self.shape
+        changed = Message(without(self.data, [NATIVE]) | {"content": content}, self.author, self.bound_to)
+        changed.shape = self.shape
         return changed
 
     def reasoning(self) -> list[tuple[str, Any]]:

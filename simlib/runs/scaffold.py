@@ -117,7 +117,7 @@ class ScaffoldGame(Game):
         if NATIVE in reply["message"]:
             self._native[_identity(reply["message"])] = reply["message"][NATIVE]
         self._sent = [request.system, *request.messages]
-        sent = [without(message.data, [NATIVE]) for message in self._sent[repeated:]]
+        sent = [_as_given(message) for message in self._sent[repeated:]]
         self._hand_in(reply | {"repeated": repeated, "sent": sent})
         return reply
 
@@ -126,10 +126,15 @@ class ScaffoldGame(Game):
         model = self._agent.setup.scaffold_model
         assert model
         try:
-            given = [self._with_reasoning(_plain(message)) for message in body["messages"]]
+            given = [_plain(message) for message in body["messages"]]
             pairs = enumerate(zip(self._sent, given, strict=False))
-            same = next((place for place, (old, new) in pairs if old.data != new), min(len(self._sent), len(given)))
-            first, *rest = [*self._sent[:same], *(Message(data, model.name) for data in given[same:])]
+            same = next(
+                (place for place, (old, new) in pairs if _as_given(old) != new), min(len(self._sent), len(given))
+            )
+            first, *rest = [
+                *self._sent[:same],
+                *(Message(self._with_reasoning(data), model.name) for data in given[same:]),
+            ]
             tools = ToolSpecs(body.get("tools") or ())
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"The request is not a chat completion with text and function tools: {error!r}") from None
@@ -143,6 +148,10 @@ class ScaffoldGame(Game):
     def _with_reasoning(self, message: Json) -> Json:
         native = message["role"] == "assistant" and self._native.get(_identity(message))
         return message | {NATIVE: native} if native else message
+
+
+def _as_given(message: Message) -> Json:
+    return without(message.data, [NATIVE]) if NATIVE in message.data else message.data
 
 
 def _identity(message: Json) -> tuple[str, ...]:

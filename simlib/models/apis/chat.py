@@ -47,7 +47,8 @@ def _extend(whole: Json, delta: Json) -> None:
     """Texts grow. So do the entries of a list, which are told apart by their index, type and id."""
     for name, value in delta.items():
         if isinstance(value, dict):
-            _extend(whole.setdefault(name, {}), value)
+            whole[name] = as_dict(whole.get(name))
+            _extend(whole[name], value)
         elif isinstance(value, list):
             entries = whole[name] = dicts_in(whole.get(name))
             for piece in dicts_in(value):
