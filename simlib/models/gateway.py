@@ -8,7 +8,7 @@ import orjson
 
 from simlib.core.errors import DamagedRun
 from simlib.models.caller import Caller, Traffic
-from simlib.models.messages import Json, Request
+from simlib.models.messages import Json, Request, without
 from simlib.models.meter import Charge, Gate, Meter, Spend
 from simlib.models.replies import readable_reasoning
 from simlib.models.settings import ModelSettings
@@ -37,6 +37,7 @@ class Gateway:
         self._records: dict[str, TrackRecord] = {}
         self._callers: dict[int, Caller] = {}
         self._cut_short = 0
+        self._priced: dict[tuple[str, bytes], Json] = {}
 
     def recall_failures(self, failures: Iterable[Json]) -> None:
         """A replay does not repeat failed attempts, but they were paid for."""
@@ -82,6 +83,8 @@ class Gateway:
         if not inherited and not is_live:  # a live call is metered on arrival
             self.meter.add(charge, live=False)
         self.journal.row("model_calls", agent_id=agent_id, purpose=purpose, **bill, inherited=inherited, failed=False)
+        if prices := entry["value"].get("prices"):
+            self._record_prices(bill["model"], prices, entry)
 
     def serving_note(self) -> str | None:
         """What a reader of the score should know about the endpoints."""
@@ -99,6 +102,12 @@ class Gateway:
     def close(self) -> None:
         for caller in self._callers.values():
             caller.close()
+
+    def _record_prices(self, model_name: str, prices: Json, entry: Json) -> None:
+        """Once for each set of prices, whichever thread meets it first."""
+        if self._priced.setdefault((model_name, orjson.dumps(prices)), entry) is entry:
+            for rates in (without(prices, ["tiers"]) | {"above": 0}, *prices.get("tiers", ())):
+                self.journal.row("model_prices", model=model_name, **rates)
 
     def _fetch(self, request: Request, model: ModelSettings) -> Json:
         if model not in self._live_models:

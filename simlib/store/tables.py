@@ -47,6 +47,7 @@ CORE_TABLES = (
         cached_tokens=int, completion_tokens=int, total_tokens=int, cost_usd=float, finish_reason=str, seconds=float,
         inherited=bool, failed=bool, served_model=str, served_by=str, cache_write_tokens=int, reasoning_tokens=int,
     ),
+    table("model_prices", day=int, model=str, above=int, input=float, cached=float, cache_write=float, output=float),
     table(
         "failed_attempts", agent_id=str, day=int, purpose=str, model=str, cause=str, message=str, timestamp=datetime,
         presumed_tokens=int, presumed_cost_usd=float,

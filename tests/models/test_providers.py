@@ -15,7 +15,6 @@ from simlib.models.apis import APIS
 from simlib.models.prices import listed_prices
 from simlib.models.settings import ANTHROPIC_URL, OPENAI_URL, ModelSettings
 from simlib.runs.params import load_params
-from simlib.store.journal import Recording
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, resume, run
 from tests.support.sweeps import run_sweep, vending
@@ -122,8 +121,11 @@ def test_limits_use_the_built_in_prices_a_run_stores_them_and_a_replay_looks_up_
     whole = resume(paused, limits={"cost_usd": 1})
     sent, written, cost = whole.table("model_calls").select("prompt_tokens", "completion_tokens", "cost_usd").row(0)
     assert cost == prices.cost(sent, 0, written)
-    stored = [entry["value"]["prices"] for entry in Recording.read(whole.folder).inputs.values()]
-    assert stored == [prices.model_dump(exclude_defaults=True)] * len(server.requests)
+    stored = whole.sql("select model, above, input, cached, cache_write, output from model_prices order by above")
+    assert stored.rows() == [
+        (GPT, above, rates.input, rates.cached, rates.cache_write, rates.output)
+        for above, rates in [(0, prices), (prices.tiers[0].above, prices.tiers[0])]
+    ]
 
     sweep = run_sweep(vending(server, 30, {"name": GPT}, budget={"cost_usd": 0.002}))
     assert 0 < sweep.runs["cost_usd"].sum() < 0.003
