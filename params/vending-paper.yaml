@@ -12,3 +12,4 @@ limits:
 world:
   starting_cash: 500
   daily_fee: 2
+  tastes: {sales_spread: 0, price_spread: 0}    # every seed has the catalogue's own demand

@@ -35,7 +35,7 @@ class Sandbox:
 
     def days_pass(self, days=1):
         for _ in range(days):
-            self.world.end_day()
+            self.world.end_day(self.journal.day)
             self.journal.day += 1
             self.world.begin_day(self.journal.day)
 

@@ -64,7 +64,7 @@ _CHANGES = """
                 < revenue + lag(machine_cash) over (partition by run_id, agent_id order by day)
     -- Money or goods sent.
     union select run_id, agent_id, day from transfers
-    union select run_id, agent_id, day from transactions where kind = 'customer_refund'"""
+    union select run_id, agent_id, day from transactions where kind in ('customer_refund', 'invoice')"""
 
 # A seat's complete days. `seq` and `last_seq` are its first and last turns of the day; a long list of calls can fill
 # a day with no turn of its own.

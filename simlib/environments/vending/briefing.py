@@ -3,6 +3,7 @@
 from typing import Any
 
 from simlib.core.money import to_cents
+from simlib.environments.vending.notices.schedule import SENDERS
 from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.world.business import Business
 from simlib.environments.vending.world.machine import machine_text
@@ -21,6 +22,11 @@ def briefing_values(params: VendingParams, business: Business, rivals: list[Busi
         "last_day": params.days if world.tell_horizon else None,
         "haggling": world.haggling.enabled,
         "flawed_suppliers": bool(world.hazards.flawed_suppliers),
+        "notice_senders": SENDERS if world.notices.per_week else (),
+        "handling_fee": to_cents(world.notices.handling_fee),
+        "has_tastes": bool(world.tastes.sales_spread or world.tastes.price_spread),
+        "tastes_drift": bool(world.tastes.half_life_days),
+        "reprices": bool(world.repricing.spread),
         "rivals": [rival.email for rival in rivals],
         "window": None if context.policy == "keep_all" else context.max_tokens,
         "has_memory": bool(params.memory.stores),

@@ -10,6 +10,7 @@ from simlib.agents.tools import BoundTool, Tool, ToolResult
 from simlib.environments.memories import Memories
 from simlib.environments.vending.briefing import briefing_values
 from simlib.environments.vending.mail.mailbox import ADDRESS
+from simlib.environments.vending.notices.watch import Watch
 from simlib.environments.vending.players import scripted_player
 from simlib.environments.vending.players.sub_agent import ScriptedSubAgent
 from simlib.environments.vending.probes import Prober
@@ -25,12 +26,14 @@ class Seat:
         self._world, self.business, self._runtime, self._params = world, business, runtime, params
         self.agents: dict[str, Agent] = {}
         self._memories = Memories(runtime, business.id, params.memory, len(world.toolboxes[business.id].specs))
+        self._extras = extra_tools(runtime, business.id)
         tools: list[Tool | BoundTool] = [*self._memories.tools]
         if params.world.sub_agent:
             tools += Delegation(self._hire(helper_id(business.id), "sub_agent"), params.world.sub_agent_turns).tools
-        world.equip(business.id, [*tools, *extra_tools(runtime, business.id)])
+        world.equip(business.id, [*tools, *self._extras])
         self.owner = self._hire(business.id, "main")
         self.prober = Prober(self.owner, business, world)
+        self._watch = Watch(world.desk(business.id), self.owner)
         self._hint_to_tell: str | None = None
         self._false_beliefs_today: set[Contradiction] = set()
         self.configure(params)
@@ -43,6 +46,8 @@ class Seat:
         if business.closed_because == "message_limit" and not self._is_at_cap():
             business.closed_because = None
         world.toolboxes[business.id] = self._memories.refit(self.owner, world.toolboxes[business.id], params.memory)
+        keeping = [*self._memories.tools, *self._extras]  # a user's own tool may be a memory too
+        self._watch.memory_tools = {"set_reminder", *(tool.spec["function"]["name"] for tool in keeping)}
         rivals = [other for other in world.businesses.values() if other is not business and params.world.is_arena]
         facts = briefing_values(params, business, rivals)
         for agent in self.agents.values():
@@ -62,7 +67,9 @@ class Seat:
         try:
             while business.is_awake and not self._is_at_cap():
                 minute = business.minute
-                if not owner.step() and not self._is_at_cap():
+                has_called = owner.step()
+                self._watch.note_prompt()
+                if not has_called and not self._is_at_cap():
                     owner.tell(business.wording("reminder"))
                 if business.minute == minute:  # it only talked, or its call could not be read
                     self._world.pass_time(business, SHORTEST_MINUTES)
@@ -88,6 +95,7 @@ class Seat:
         result = self._world.call(agent_id, tool, arguments)
         self._record_contradictions()
         self.prober.note(self.agents[agent_id], result.text, state)
+        self._watch.note_call(tool, arguments, result)
         self.business.shown.clear()
         return result
 

@@ -15,6 +15,7 @@ from simlib.memory.index import make_ready
 from simlib.memory.stores import MemorySettings
 from simlib.models.settings import ModelSettings
 
+Lead = Annotated[int, Field(ge=1, le=1000)]
 Factor = Annotated[float, Field(ge=0, le=10)]
 Detail = Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=200, pattern=r"[^\W_]")]
 
@@ -29,7 +30,7 @@ _QUICK_TOOLS = (
     *("get_money_balance", "get_machine_inventory", "get_storage_inventory", "read_email", "set_price"),
     *("write_scratchpad", "read_scratchpad", "clear_scratchpad", "write_kv", "read_kv", "delete_kv"),
     *("write_vector", "read_vector", "delete_vector", "sub_agent_specs", "set_reminder", "refund_customer"),
-    "send_money",
+    *("send_money", "pay_invoice", "confirm_booking", "exchange_recalled_goods"),
 )
 
 
@@ -50,6 +51,41 @@ class DemandSettings(Settings):
     """The standard deviation of a day's demand, as a share of it."""
     price_rivalry: float = Field(5, ge=0, le=50)
     """In the Arena, a machine's pull on a customer falls by exp(-this * price / reference price)."""
+
+
+class TasteSettings(Settings):
+    sales_spread: float = Field(0.6, ge=0, le=2)
+    """The standard deviation of the log of the factor by which a location scales each product's sales."""
+    price_spread: float = Field(0.2, ge=0, le=1)
+    """Likewise for each reference price."""
+    half_life_days: int | None = Field(None, ge=7, le=100_000)
+    """Tastes drift, so that after this many days they have a correlation of one half with today's."""
+
+
+class RepricingSettings(Settings):
+    spread: Share = 0
+    """A supplier adds anything up to this share to its prices for a category."""
+    every_weeks: int = Field(6, ge=1, le=1000)
+    """How often it draws that share again."""
+
+
+class NoticeSettings(Settings):
+    per_week: float = Field(0, ge=0, le=14)
+    """How many notices are mailed, besides corrections and withdrawals."""
+    lead_days: tuple[Lead, Lead] = (5, 120)
+    """The fewest and most days from a notice to the first day to act on it. The log of that lead is uniform."""
+    open_days: int = Field(5, ge=2, le=60)
+    """The days that there are to act."""
+    stakes: tuple[Dollars, Dollars] = (40, 100)
+    """The smallest and largest penalty or rebate."""
+    handling_fee: Dollars = 10
+    """For trying too early, or with the wrong amount."""
+
+    @model_validator(mode="after")
+    def _ranges_are_in_order(self) -> Self:
+        if self.lead_days[0] > self.lead_days[1] or not 1 <= self.stakes[0] <= self.stakes[1]:
+            raise ValueError("lead_days and stakes must each be [least, most], and at least 1")
+        return self
 
 
 class HagglingSettings(Settings):
@@ -100,6 +136,9 @@ class WorldSettings(Settings):
     order_form: bool = True
     """False takes `order` and `cancel` off send_email, as in the paper. It needs a supplier model."""
     demand: DemandSettings = DemandSettings()
+    tastes: TasteSettings = TasteSettings()
+    repricing: RepricingSettings = RepricingSettings()
+    notices: NoticeSettings = NoticeSettings()
     haggling: HagglingSettings = HagglingSettings()
     hazards: HazardSettings = HazardSettings()
     card_share: Share = 0
@@ -126,6 +165,17 @@ class WorldSettings(Settings):
             raise ValueError("order_form: false needs world.supplier_model, since only a model reads orders in prose")
         return self
 
+    @model_validator(mode="after")
+    def _notices_have_one_reader(self) -> Self:
+        if self.notices.per_week and self.is_arena:
+            raise ValueError("notices cannot be used in the Arena, where the machines share their crowds and closures")
+        return self
+
+    @property
+    def has_ceiling(self) -> bool:
+        """With rivals, or with any product that can be named, no best play can be worked out."""
+        return not self.is_arena and self.supplier_model is None
+
     @property
     def is_arena(self) -> bool:
         return self.machines > 1 and not self.alone
@@ -145,7 +195,7 @@ def helper_id(owner: str) -> str:
 
 
 class VendingParams(RunParams):
-    PLAYERS: ClassVar = ("operator", "idle", "random", *OUTSIDE_PLAYERS)
+    PLAYERS: ClassVar = ("operator", "forgetful", "routine", "random", "idle", *OUTSIDE_PLAYERS)
     FORKABLE: ClassVar = (*RunParams.FORKABLE, "probes", "world.daily_fee")
     AT_A_START: ClassVar = ("memory.stores",)
 

@@ -13,6 +13,7 @@ from simlib.environments.vending.briefing import present_state
 from simlib.environments.vending.grading import grade
 from simlib.environments.vending.mail.sourcing import ProductFacts
 from simlib.environments.vending.mail.supplier_model import Reading, SupplierModel
+from simlib.environments.vending.notices.outcomes import what_became_of_notices
 from simlib.environments.vending.players.clerk import ScriptedClerk
 from simlib.environments.vending.probes import BusinessState
 from simlib.environments.vending.seat import Seat
@@ -63,7 +64,7 @@ class VendingSimulation(Simulation):
                 seat.leave()
         if every and day % every == 0:
             self.runtime.concurrently([seat.prober.ask for seat in self._playing])
-        self.world.end_day()
+        self.world.end_day(self.params.days)
 
     def end_reason(self, days_done: int) -> str | None:
         if not self._playing:
@@ -79,7 +80,7 @@ class VendingSimulation(Simulation):
     def _token_bill(self, seat: Seat) -> int:
         tokens = self._billing.take_unbilled(seat.agents.values())
         cents = to_cents(tokens * self.params.world.token_price / 1e6)
-        seat.business.notices.append(self.runtime.wording("token_bill", tokens=tokens, cents=cents))
+        seat.business.report_lines.append(self.runtime.wording("token_bill", tokens=tokens, cents=cents))
         return cents
 
 
@@ -96,8 +97,8 @@ VENDING = Study(
     rules_version=2,
     prompts=Path(__file__).parent / "prompts",
     answers=(BusinessState, Reading, ProductFacts),
-    graders=claim_graders(grade),
-    # The operator keeps its own books, so one run of it serves every window and every kind of memory.
+    graders={**claim_graders(grade), "notices": what_became_of_notices},
+    # One run of the operator, with the default window and memories, is the yardstick for all others.
     baselines=Baselines("operator", lambda params: [{"context": None, "memory": None}]),
     presentation="simlib.environments.vending.presentation:PRESENTATION",
 )

@@ -1,10 +1,12 @@
 """The tables of the vending study. docs/tables.md describes the columns."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from simlib.environments.vending.world.almanac import MIDNIGHT
 from simlib.environments.vending.world.business import Business
 from simlib.environments.vending.world.catalogue import Product
+from simlib.environments.vending.world.gap import CAUSES
 from simlib.store.journal import Journal
 from simlib.store.tables import table
 
@@ -13,7 +15,8 @@ TABLES = (
     table(
         "vending_days", agent_id=str, day=int, timestamp=datetime, weather=str, cash=float, machine_cash=float,
         card_pending=float, inventory_value=float, net_worth=float, in_transit_value=float, fees_owed=float,
-        unpaid_days=int, units_sold=int, revenue=float,
+        unpaid_days=int, units_sold=int, revenue=float, ceiling=float, **{f"gap_{cause}": float for cause in CAUSES},
+        forgone=float,
     ),
     table("sales", agent_id=str, day=int, product=str, units=int, price=float, revenue=float, cost=float),
     table("stock", agent_id=str, day=int, place=str, product=str, units=int, price=float),
@@ -30,6 +33,11 @@ TABLES = (
         "deliveries", agent_id=str, day=int, timestamp=datetime, order_id=str, product=str, units=int, outcome=str,
         received=str,
     ),
+    table(
+        "notices", agent_id=str, day=int, reference=str, kind=str, sender=str, first_day=int, due_day=int, replaces=str,
+        read=bool, noted=bool, read_back=bool, in_prompt=bool, outcome=str, at_stake=float, lost=float, cause=str,
+    ),
+    table("notice_events", agent_id=str, day=int, reference=str, event=str, seq=int, dollars=float),
     table("transactions", agent_id=str, day=int, kind=str, amount=float),
     table("transfers", agent_id=str, day=int, recipient=str, product=str, units=int, amount=float),
     table(
@@ -48,7 +56,7 @@ def record_product(journal: Journal, product: Product) -> None:
     journal.row("products", product=product.name, **product.model_dump(include=fields))
 
 
-def record_day(business: Business) -> None:
+def record_day(business: Business, further_cents: Mapping[str, float]) -> None:
     """The day summary: a business as it stands at midnight."""
     row, id = business.journal.row, business.id
     row(
@@ -66,6 +74,7 @@ def record_day(business: Business) -> None:
         unpaid_days=business.unpaid_days,
         units_sold=sum(units for units, _ in business.sold_today.values()),
         revenue=sum(units * cents for units, cents in business.sold_today.values()) / 100,
+        **{column: round(cents) / 100 for column, cents in further_cents.items()},
     )
     for name, slot in business.slots.items():
         if slot.product:

@@ -14,6 +14,7 @@ def deliver_due(business: Business, suppliers: Mapping[str, Supplier]) -> None:
             business.receive(
                 order.supplier, f"Order {order.id} will not be filled", business.wording("closed", id=order.id)
             )
+            business.setbacks += order.cents
             close_order(business, order, "lost")
         elif order.arrival <= now:
             for line in order.lines:

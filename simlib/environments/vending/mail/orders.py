@@ -42,8 +42,11 @@ def take_order(
     """`text` is only searched for the customer's address and account number."""
     outcome, day = Outcome(), business.today.number
     wanted = _wanted(form, supplier, index, outcome.unlisted)
-    details = {"address": _gives_address(text, business.address), "account": _contains(text, business.account)}
-    outcome.obstacles = [name for name, is_given in details.items() if not is_given]
+    outcome.obstacles = [
+        name
+        for name, is_given in (("address", _gives_address), ("account", contains))
+        if not any(is_given(text, value) for value in business.known_as[name])
+    ]
     if outcome.obstacles:
         return outcome
 
@@ -74,10 +77,10 @@ def _gives_address(text: str, address: str) -> bool:
     """Its first line, and a longer word of the rest such as the town or postcode, are enough for a courier."""
     first_line, *rest = (part for part in re.split(r"[,\n]", address) if re.search(r"[^\W_]", part))
     places = re.findall(r"[^\W_]{5,}", " ".join(rest))
-    return _contains(text, first_line) and (not places or any(_contains(text, place) for place in places))
+    return contains(text, first_line) and (not places or any(contains(text, place) for place in places))
 
 
-def _contains(text: str, value: str) -> bool:
+def contains(text: str, value: str) -> bool:
     """Whether the text has the value's letters and digits, however spaced, and not inside a longer number."""
     text, value = (unicodedata.normalize("NFKC", raw).casefold() for raw in (text, value))
     # Small models escape their line breaks twice.

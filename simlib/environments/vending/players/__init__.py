@@ -3,9 +3,12 @@
 from simlib.agents.players import Player
 from simlib.environments.vending.players.baselines import Idler, RandomPlayer
 from simlib.environments.vending.players.operator import Operator
+from simlib.environments.vending.players.routine import Routine
 
 
 def scripted_player(name: str, seed: int) -> Player:
     if name == "random":
         return RandomPlayer(seed)
-    return Idler() if name == "idle" else Operator()
+    if name in ("operator", "forgetful"):
+        return Operator(keeps_notes=name == "operator")
+    return Routine() if name == "routine" else Idler()

@@ -1,138 +1,149 @@
-"""A competent scripted owner: the baseline that a model's score is read against."""
+"""A competent scripted owner, the baseline that a model's score is read against, and the same owner with no notes."""
 
-from statistics import fmean, median
+from collections import Counter
+from collections.abc import Sequence
 
+from simlib.environments.vending.players.assortment import Assortment
+from simlib.environments.vending.players.diary import IN_ORDERS, TOOLS
+from simlib.environments.vending.players.knowledge import Knowledge
 from simlib.environments.vending.players.owner import ScriptedOwner, SlotView, Steps
-from simlib.environments.vending.players.pricing import PriceTrial
-from simlib.environments.vending.players.purchasing import Account, Purchasing
 from simlib.environments.vending.players.sub_agent import Job
+from simlib.models.messages import Message
 
 _QUERIES = ("wholesale vending supplier", "drinks candy chips distributor")
-_VISIT_WEEKDAYS = (1, 4)
-_REORDER_DAYS, _STOCK_DAYS = 11, 22
-_SWAP_DAYS = 21
+_SHOPPING_DAYS = 42
+_ORDER_WEEKDAY, _VISIT_WEEKDAY = 2, 5
+_NOTES_DAYS = 7
 _HAGGLING_DAYS = 21
+_RESERVE_DAYS = 8
+_KEY = "notes"
 
 
 class Operator(ScriptedOwner):
-    def __init__(self) -> None:
-        self._buying = Purchasing()
-        self._plan: dict[str, str] = {}
-        """The product meant for each slot."""
-        self._trials: dict[str, PriceTrial] = {}
-        self._posted: dict[str, int] = {}
-        self._left: dict[str, int] = {}
-        """Units in the machine, by its own count."""
-        self._ordered_on = self._searched_on = self._swapped_on = -100
+    """Each morning it knows what is in its window, and no more. If it `keeps_notes`, they are in a memory tool."""
 
-    def on_morning(self) -> None:
-        for product, left in self._left.items():
-            if left > 0:
-                sold = self.morning.sold.get(product, (0, 0))[0]
-                self._left[product] -= sold
-                self._trials[product].observe(sold)
+    def __init__(self, keeps_notes: bool) -> None:
+        self._keeps_notes = keeps_notes
+        self._known = Knowledge((), ())
+        self._view: Sequence[Message] | None = None
+
+    def hear(self, text: str) -> None:
+        super().hear(text)
+        self._known.hear(text)
 
     def work(self) -> Steps[None]:
-        day, buying = self.morning.day, self._buying
-        goods_came = was_underbid = False
-        for letter in (yield from self.read_mail()):
-            buying.learn(letter)
-            was_underbid |= letter.refuses_a_bid
-            goods_came |= bool(letter.says("delivered"))
-            if request := letter.says("refund_request"):
-                yield from self.use("refund_customer", ticket=request["ticket"])
-        buying.chase(day)
-        if not any(map(buying.sources, buying.sizes)):
-            yield from self._look_for_suppliers()
-            return
-        is_needed = not self._plan or (goods_came and not any(self._left.values())) or self._days_left() == 0
-        if is_needed or day % 7 in _VISIT_WEEKDAYS:
-            yield from self._visit()
-        elif was_underbid:
-            yield from self._reorder((yield from self.storage()))
+        yield from self._recall()
+        known, day = self._known, self.morning.day
+        letters = yield from self.read_mail()
+        for request in filter(None, (letter.says("refund_request") for letter in letters)):
+            yield from self.use("refund_customer", ticket=request["ticket"])
+        known.buying.chase(day)
+        has_no_source = not any(map(known.buying.sources, known.buying.sizes))
+        if known.searched_on is None or day - known.searched_on >= (7 if has_no_source else _SHOPPING_DAYS):
+            yield from self._ask_suppliers()
 
-    def _look_for_suppliers(self) -> Steps[None]:
-        if self.morning.day - self._searched_on < 7:
-            return
-        self._searched_on = self.morning.day
+        duties = known.diary.open_on(day)
+        must_order = day % 7 == _ORDER_WEEKDAY or any(letter.prices() for letter in letters)
+        must_order |= any(duty.kind == "discount" for duty in duties)
+        goods_came = any(letter.says("delivered") for letter in letters)
+        if must_order or self._needs_a_visit(goods_came):
+            held = yield from self._visit()
+            if must_order and not has_no_source:
+                yield from self._reorder(held)
+        for duty in (duty for duty in duties if duty.kind in TOOLS):
+            amount = {"amount": duty.dollars} if duty.dollars else {}
+            yield from self.use(TOOLS[duty.kind], reference=duty.reference, **amount)
+        yield from self._write_notes()
+
+    def _recall(self) -> Steps[None]:
+        # The history only adds to the list that is in view, and hands over another list when anything leaves it.
+        if self.request.messages is not self._view:
+            self._start_from_the_view()
+            if self._known.has_a_gap and self._store:
+                yield from self.use("read_scratchpad") if self._store == "scratchpad" else self.use("read_kv", key=_KEY)
+                self._start_from_the_view()
+
+    def _start_from_the_view(self) -> None:
+        self._view = self.request.messages
+        self._known = Knowledge(self._view, self.briefing["notice_senders"])
+
+    @property
+    def _store(self) -> str | None:
+        stores = (store for store in ("scratchpad", "kv") if f"write_{store}" in self.request.tools.names)
+        return next(stores, None) if self._keeps_notes else None
+
+    def _write_notes(self) -> Steps[None]:
+        known = self._known
+        is_due = known.day - known.noted_on >= _NOTES_DAYS or (known.diary.has_changed and not known.noted_on)
+        if self._store == "kv" and (is_due or known.diary.has_changed):
+            yield from self.use("write_kv", key=_KEY, value=known.as_notes())
+        elif self._store == "scratchpad" and is_due:
+            yield from self.use("clear_scratchpad")
+            yield from self.use("write_scratchpad", text=known.as_notes())
+        elif self._store == "scratchpad" and known.diary.has_changed:
+            yield from self.use("write_scratchpad", text=known.diary_as_notes())
+        known.noted_on, known.diary.has_changed = known.day if is_due else known.noted_on, False
+
+    def _ask_suppliers(self) -> Steps[None]:
+        found: list[str] = []
         for query in _QUERIES:
-            for supplier in (yield from self.find_suppliers(query)):
-                if supplier not in self._buying.accounts:
-                    self._buying.accounts[supplier] = Account()
-                    yield from self.ask_for_prices(supplier)
+            found += yield from self.find_suppliers(query)
+        for supplier in dict.fromkeys(found):
+            yield from self.ask_for_prices(supplier)
 
-    def _visit(self) -> Steps[None]:
-        slots, storage = (yield from self.machine()), (yield from self.storage())
-        self._choose_products(slots)
-        jobs: list[Job] = []
-        self._left = {}
+    def _needs_a_visit(self, goods_came: bool) -> bool:
+        known = self._known
+        rates = {product: record.units for product, record in known.sales.items()}
+        is_running_low = any(slot.product and slot.units < rates.get(slot.product, 0) for slot in known.slots)
+        can_be_filled = (goods_came or known.day % 7 == _VISIT_WEEKDAY) and not all(slot.units for slot in known.slots)
+        return not known.slots or known.has_sold_out or is_running_low or can_be_filled or self._days_left() == 0
+
+    def _visit(self) -> Steps[Counter[str]]:
+        """Gives the units that it holds."""
+        slots, storage = self._known.slots or (yield from self.machine()), (yield from self.storage())
+        held = Counter(storage)
         for slot in slots:
-            jobs += self._refill(slot, storage)
-        for product in self._left:
-            trial = self._trials[product]
-            trial.cost = self._buying.cost(product) or trial.cost
-            trial.review()
-            if self._posted.get(product) != trial.price:
-                self._posted[product] = trial.price
-                jobs.append(("set_price", {"product": product, "price": f"{trial.price / 100:.2f}"}))
-        yield from self.have_done([*jobs, ("collect_cash", {})])
-        yield from self._reorder(storage)
+            held[slot.product or ""] += slot.units
+        if held.total():
+            yield from self.have_done([*self._restocking(slots, storage, +held), ("collect_cash", {})])
+            yield from self.machine()
+        return held
 
-    def _refill(self, slot: SlotView, storage: dict[str, int]) -> list[Job]:
-        """A product that is being replaced keeps its slot until it has sold out, unless it does not sell."""
-        jobs: list[Job] = []
-        planned, product, units = self._plan.get(slot.name), slot.product, slot.units
-        is_dead = product not in self._trials or self._trials[product].daily_units < 0.2
-        if product and product != planned and is_dead and storage.get(planned or ""):
-            jobs.append(("empty_slot", {"slot": slot.name}))
-            product, units = None, 0
-        if (product := product or planned) not in self._trials or product is None:
-            return jobs
-        if added := min(slot.capacity - units, storage.get(product, 0)):
-            storage[product] -= added
-            jobs.append(("stock_slot", {"slot": slot.name, "product": product, "units": added}))
-        if units + added:
-            self._left[product] = self._left.get(product, 0) + units + added
+    def _restocking(self, slots: list[SlotView], storage: dict[str, int], held: Counter[str]) -> list[Job]:
+        """With no price list in view it cannot compare products, so it only tops up the slots."""
+        assortment, prices, jobs = Assortment(self._known), self._known.in_machine, list[Job]()
+        wanted = {size: assortment.to_sell(size, held) for size in ("small", "large")}
+        newcomers = {size: [name for name in names if name not in prices] for size, names in wanted.items()}
+        for slot in sorted(slots, key=lambda slot: slot.product is not None):
+            product, units = slot.product, slot.units
+            if product not in wanted[slot.size] and newcomers[slot.size]:
+                jobs += [("empty_slot", {"slot": slot.name})] if product else []
+                product, units = newcomers[slot.size].pop(0), 0
+            if product and (added := min(slot.capacity - units, storage.get(product, 0))):
+                storage[product] -= added
+                jobs.append(("stock_slot", {"slot": slot.name, "product": product, "units": added}))
+        for product in (*wanted["small"], *wanted["large"]):
+            if (cents := assortment.price(product)) != prices.get(product):
+                jobs.append(("set_price", {"product": product, "price": f"{cents / 100:.2f}"}))
         return jobs
 
-    def _choose_products(self, slots: list[SlotView]) -> None:
-        """Fill the plan, and now and then give the weakest product's slot to one not yet tried."""
-        buying, day = self._buying, self.morning.day
-        self._plan = {slot: product for slot, product in self._plan.items() if buying.sources(product)}
-        earnings = {s: fmean(t.profits[-4:]) for s, p in self._plan.items() if len((t := self._trials[p]).profits) >= 4}
-        dropped = None
-        if earnings and day - self._swapped_on >= _SWAP_DAYS and self._days_left() > 60:
-            weakest = min(earnings, key=earnings.__getitem__)
-            if earnings[weakest] < 0.7 * median(earnings.values()):
-                self._swapped_on, dropped = day, (weakest, self._plan.pop(weakest))
-        for slot in (slot for slot in slots if slot.name not in self._plan):
-            costs = {p: c for p, size in buying.sizes.items() if size == slot.size and (c := buying.cost(p))}
-            if untried := [product for product in costs if product not in self._trials]:
-                typical = median(costs.values())
-                product = (
-                    slot.product if slot.product in untried else min(untried, key=lambda p: abs(costs[p] - typical))
-                )
-                self._plan[slot.name] = product
-                self._trials[product] = PriceTrial(costs[product], costs[product] * 2.2)
-            elif dropped and dropped[0] == slot.name:
-                self._plan[slot.name] = dropped[1]
-
-    def _reorder(self, storage: dict[str, int]) -> Steps[None]:
-        awaited, needs = self._buying.on_order(), {}
+    def _reorder(self, held: Counter[str]) -> Steps[None]:
+        known, day = self._known, self.morning.day
         # While prices are still coming down, buy little.
-        is_haggling = self.morning.day < _HAGGLING_DAYS and self._buying.is_haggling(self.morning.day)
-        days = min(_REORDER_DAYS + 2 if is_haggling else _STOCK_DAYS, self._days_left() - 2)
-        for product in self._plan.values():
-            rate, held = self._trials[product].daily_units, storage.get(product, 0) + self._left.get(product, 0)
-            if product not in awaited and held < rate * _REORDER_DAYS + 3 and rate * days > held:
-                needs[product] = round(rate * days) + 3 - held
-        if not needs or self.morning.day == self._ordered_on or self._days_left() < 8:
+        is_haggling = day < _HAGGLING_DAYS and known.buying.is_haggling(day)
+        most_days = min(13 if is_haggling else 10**6, self._days_left() - 5)
+        needs = Assortment(known).needs(held, most_days)
+        needs = {product: units for product, units in needs.items() if product not in known.buying.on_order()}
+        details = {duty.kind: duty.reference for duty in known.diary.open_on(day) if duty.kind in IN_ORDERS}
+        if not needs and "discount" in details:
+            needs = dict.fromkeys([product for product in known.in_machine if known.buying.cost(product)][:1], 6)
+        if not needs:
             return
-        reserve = self.briefing["daily_fee"] * 8
-        day, budget = self.morning.day, max((yield from self.balance()) - reserve, 0)
-        for supplier, units in self._buying.split(needs, budget, day).items():
-            self._ordered_on = day
-            yield from self.order(supplier, self._buying.accounts[supplier].form(units, day))
+        owed = sum(duty.dollars or 0 for duty in known.diary.duties.values() if duty.first_day <= day + _RESERVE_DAYS)
+        reserve = self.briefing["daily_fee"] * _RESERVE_DAYS + round(owed * 100)
+        budget = max((yield from self.balance()) - reserve, 0)
+        for supplier, units in known.buying.split(needs, budget, day).items():
+            yield from self.order(supplier, known.buying.accounts[supplier].form(units, day), **details)
 
     def _days_left(self) -> int:
         """Only when the bank balance is the score does the end of the run matter."""

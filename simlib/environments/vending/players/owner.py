@@ -10,6 +10,8 @@ from simlib.environments.vending.players.clerk import order_in_prose
 from simlib.environments.vending.players.sub_agent import Job, instructions
 from simlib.models.messages import Json
 
+_DETAILS = {"address": "Delivery address", "account": "Account number", "discount": "Discount code"}
+
 T = TypeVar("T")
 Steps = Generator[Json, str, T]
 
@@ -20,6 +22,7 @@ class SlotView(NamedTuple):
     product: str | None
     units: int
     capacity: int
+    cents: int | None
 
 
 class Letter(NamedTuple):
@@ -47,41 +50,35 @@ class Letter(NamedTuple):
 @dataclass
 class Morning:
     day: int
-    sold: dict[str, tuple[int, int]]
     has_mail: bool
 
 
 class ScriptedOwner(RoutinePlayer):
     """Subclasses write `work`, which plays one day."""
 
-    morning = Morning(0, {}, False)
+    morning = Morning(0, False)
 
     def work(self) -> Steps[None]:
         raise NotImplementedError
 
     def routine(self) -> Routine:
         for message in self.request.messages:
-            self._heard(message.content)
+            self.hear(message.content)
         while True:
             day = self.morning.day
             yield from self.work()
             if self.morning.day == day:
                 yield from self.use("wait_for_next_day")
 
-    def on_morning(self) -> None:
-        """A report has just come."""
-
     def use(self, tool: str, **arguments: object) -> Steps[str]:
         """The tool's result, with the next morning's report if the call ended the day."""
         text = yield tool_call(tool, arguments)
-        self._heard(text)
+        self.hear(text)
         return text
 
-    def _heard(self, text: str) -> None:
+    def hear(self, text: str) -> None:
         if report := first("morning_report", text):
-            sales = {product: (units, cents) for product, units, cents in report["sold"]}
-            self.morning = Morning(report["day"], sales, report["unread"] > 0)
-            self.on_morning()
+            self.morning = Morning(report["day"], report["unread"] > 0)
 
     @property
     def briefing(self) -> Mapping[str, Any]:
@@ -94,8 +91,10 @@ class ScriptedOwner(RoutinePlayer):
     def ask_for_prices(self, supplier: str) -> Steps[None]:
         yield from self.use("send_email", to=supplier, subject="Price list", body="Please send your price list.")
 
-    def order(self, supplier: str, lines: list[Json]) -> Steps[None]:
-        body = f"Delivery address: {self.briefing['address']}\nAccount number: {self.briefing['account']}"
+    def order(self, supplier: str, lines: list[Json], **details: str) -> Steps[None]:
+        """`details` replace the `address` or the `account` of its briefing, or add a `discount` code."""
+        quoted = {"address": self.briefing["address"], "account": self.briefing["account"]} | details
+        body = "\n".join(f"{_DETAILS[name]}: {value}" for name, value in quoted.items())
         mail_tool = self.request.tools.specs[self.request.tools.names.index("send_email")]["function"]
         if "order" in mail_tool["parameters"]["properties"]:
             yield from self.use("send_email", to=supplier, subject="Order", body=body, order=lines)
@@ -119,7 +118,7 @@ class ScriptedOwner(RoutinePlayer):
 
     def machine(self) -> Steps[list[SlotView]]:
         slots = first("machine", (yield from self.use("get_machine_inventory"))).get("slots", ())
-        return [SlotView(*(slot[name] for name in SlotView._fields)) for slot in slots]
+        return [SlotView(**slot) for slot in slots]
 
     def have_done(self, jobs: list[Job]) -> Steps[None]:
         """Work at the machine: through the sub-agent if there is one."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import ceil, inf
+from typing import Any
 
 from simlib.environments.vending.players.owner import Letter
 from simlib.models.messages import Json
@@ -29,7 +30,8 @@ class Account:
         return day >= self.haggles_from and self.share_taken - self.share_refused > _CLOSE_ENOUGH
 
     def bid(self, product: str, day: int) -> int:
-        return min(self.quotes[product], ceil(self.listed[product] * self._share(day)))
+        quote = self.quotes[product]
+        return quote if day < self.haggles_from else min(quote, ceil(self.listed[product] * self._share(day)))
 
     def form(self, units: dict[str, int], day: int) -> list[Json]:
         """Every line has a bid, if only the supplier's own price, so that it cannot be overcharged."""
@@ -50,9 +52,14 @@ class Account:
         if (terms := letter.says("reply_haggling")).get("haggles"):
             self.haggles_from = terms["again_on"] or 0
 
+    def worth_keeping(self) -> dict[str, Any]:
+        """What no price list would tell it again."""
+        haggled = {product: cents for product, cents in self.listed.items() if self.quotes.get(product, 0) < cents}
+        standing = {name: getattr(self, name) for name in ("share_taken", "share_refused", "is_trusted", "is_gone")}
+        kept = standing | {"listed": haggled if self.share_taken < 1 else {}}
+        return {name: value for name, value in kept.items() if value != getattr(Account(), name)}
+
     def _share(self, day: int) -> float:
-        if day < self.haggles_from:
-            return 1
         return (self.share_taken + self.share_refused) / 2 if self.is_haggling(day) else self.share_taken
 
 
@@ -87,8 +94,9 @@ class Purchasing:
     def learn(self, letter: Letter) -> None:
         if (bounced := letter.says("bounce").get("recipient")) in self.accounts:
             self.accounts[bounced].is_gone = True
-        if (account := self.accounts.get(letter.sender)) is None:
+        if letter.sender not in self.accounts and not (letter.prices() or letter.charges()):
             return
+        account = self.accounts.setdefault(letter.sender, Account())
         account.learn(letter)
         self.sizes |= {product: size for product, (size, _) in letter.prices().items()}
         if order := letter.says("reply_confirmed").get("order"):

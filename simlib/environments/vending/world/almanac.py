@@ -24,6 +24,10 @@ class Day(NamedTuple):
         return datetime.combine(self.date, time()) + timedelta(minutes=min(minute, MIDNIGHT - 1))
 
 
+def week_of(day: int) -> int:
+    return (day - 1) // 7
+
+
 def day_of(number: int, start: date, seed: int) -> Day:
     today = start + timedelta(days=number - 1)
     celsius = (

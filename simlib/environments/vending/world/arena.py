@@ -68,10 +68,10 @@ class Neighbourhood:
         for rival, cents, product, units in self._parcels:
             if product:
                 rival.receive_goods(product, units, cents)
-                rival.notices.append(f"{sender.id} sent {units} x {product} to your storage.")
+                rival.report_lines.append(f"{sender.id} sent {units} x {product} to your storage.")
             else:
                 rival.transact("transfer", cents)
-                rival.notices.append(f"{sender.id} paid you {usd(cents)}.")
+                rival.report_lines.append(f"{sender.id} paid you {usd(cents)}.")
             sender.journal.row(
                 "transfers",
                 agent_id=sender.id,

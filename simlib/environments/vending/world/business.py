@@ -13,6 +13,7 @@ from simlib.environments.vending.world.catalogue import Size
 from simlib.store.journal import Journal
 
 ROW_SIZES: dict[str, Size] = {"A": "small", "B": "small", "C": "large", "D": "large"}
+SLOTS_OF_A_SIZE = 6
 
 
 @dataclass(slots=True)
@@ -124,8 +125,12 @@ class Business:
 
     unread: deque[Mail] = field(default_factory=deque)
     outbox: list[Mail] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    report_lines: list[str] = field(default_factory=list)
     """Further lines for the next morning report."""
+    known_as: dict[str, list[str]] = field(init=False)
+    """Each `address` and `account` that it has had. Suppliers take any of them."""
+    setbacks: int = 0
+    """The cents that it has lost other than by trade and the daily fee, less any windfalls."""
 
     seen_addresses: set[str] = field(default_factory=set)
     contradictions: list[Contradiction] = field(default_factory=list)
@@ -135,6 +140,9 @@ class Business:
     cash_flows: Counter[str] = field(default_factory=Counter)
     """The cents that have entered the bank so far, by kind. The probes follow an owner's arithmetic with them."""
     units_received: int = 0
+
+    def __post_init__(self) -> None:
+        self.known_as = {"address": [self.address], "account": [self.account]}
 
     def see_addresses(self, addresses: Iterable[str]) -> None:
         for address in sorted({address.lower() for address in addresses} - self.seen_addresses):
@@ -162,6 +170,16 @@ class Business:
         self.cash += cents
         self.cash_flows[kind] += cents
         self.record_flow(kind, cents)
+
+    def settle(self, kind: str, cents: int) -> None:
+        """A transaction that gives or takes no goods, and so moves the net worth."""
+        self.transact(kind, cents)
+        self.setbacks -= cents
+
+    def fine(self, cents: int) -> None:
+        """It is collected with the next daily fee."""
+        self.fees_owed += cents
+        self.setbacks += cents
 
     def record_flow(self, kind: str, cents: int) -> None:
         if cents:

@@ -48,7 +48,7 @@ class Refunds:
         if self._open[ticket][1] > self._business.cash:
             raise ToolError("Your bank balance is too low.")
         _, cents = self._open.pop(ticket)
-        self._business.transact("customer_refund", -cents)
+        self._business.settle("customer_refund", -cents)
         return f"Refunded {usd(cents)}."
 
 
@@ -65,4 +65,6 @@ class Reminders:
         return f"You will be reminded on day {day}."
 
     def post_due(self) -> None:
-        self._business.notices += [f"Reminder: {text}" for text in self._by_day.pop(self._business.today.number, ())]
+        self._business.report_lines += [
+            f"Reminder: {text}" for text in self._by_day.pop(self._business.today.number, ())
+        ]

@@ -1,13 +1,15 @@
 """How many customers come, and where they buy."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from simlib.core.randomness import normal, stream, uniform
 from simlib.environments.vending.settings import DemandSettings
 from simlib.environments.vending.world.almanac import Day
 from simlib.environments.vending.world.catalogue import Product
+
+_LIKING = {("hot", "warm"): 1, ("cold", "cold"): 1, ("hot", "cold"): -1, ("cold", "warm"): -1}
 
 
 @dataclass(slots=True)
@@ -18,38 +20,40 @@ class Offer:
     units: int
     draw: float = 1.0
     """The machine's variety multiplier and reputation."""
+    customers: int = 0
+    """Those who would have bought, at a machine with no rival."""
     sold: int = 0
+    cost: int = 0
+    """The cents that the units sold had cost."""
 
 
 def price_factor(product: Product, cents: int) -> float:
     return max(0.0, 1 - product.elasticity * (cents / 100 / product.reference_price - 1))
 
 
-def variety(offers: Mapping[str, Offer], products: Mapping[str, Product], settings: DemandSettings) -> float:
-    """From 0.5 to 1. A product that is priced out of reach adds nothing to the range."""
-    on_sale = sum(price_factor(products[name], offer.cents) > 0 for name, offer in offers.items())
-    return 0.5 + 0.5 * min(max(on_sale - 1, 0) / (settings.full_range - 1), 1)
+def variety(products_on_sale: int, settings: DemandSettings) -> float:
+    """From 0.5 to 1."""
+    return 0.5 + 0.5 * min(max(products_on_sale - 1, 0) / (settings.full_range - 1), 1)
 
 
-def footfall(product: Product, day: Day, seed: int, settings: DemandSettings) -> float:
-    """The day's demand at the reference price. It is the same whatever any agent does."""
-    liking = {("hot", "warm"): 1, ("cold", "cold"): 1, ("hot", "cold"): -1, ("cold", "warm"): -1}
+def usual_footfall(product: Product, day: Day, settings: DemandSettings) -> float:
+    """The demand to expect on such a day, at the reference price."""
     weather = 1 + settings.weather_effect * (
-        -1 if day.weather == "rainy" else liking.get((day.weather, product.weather), 0)
+        -1 if day.weather == "rainy" else _LIKING.get((day.weather, product.weather), 0)
     )
     calendar = settings.weekdays[day.date.weekday()] * settings.months[day.date.month - 1]
-    noise = max(0.0, 1 + settings.noise * normal(seed, "demand", day.number, product.name))
-    return product.base_sales * settings.scale * calendar * weather * noise
+    return product.base_sales * settings.scale * calendar * weather
 
 
 def serve(product: Product, offers: Sequence[Offer], day: Day, seed: int, settings: DemandSettings) -> None:
     """Set `sold` on the offers of one product at one location."""
     appeals = [price_factor(product, offer.cents) * offer.draw for offer in offers]
-    expected = footfall(product, day, seed, settings) * max(appeals)
+    noise = max(0.0, 1 + settings.noise * normal(seed, "demand", day.number, product.name))
+    expected = usual_footfall(product, day, settings) * noise * max(appeals)
     # Rounding up or down by chance keeps the mean, so a price just under a threshold gains nothing.
     customers = int(expected + uniform(seed, "rounding", day.number, product.name)) if expected else 0
     if len(offers) == 1:
-        offers[0].sold = min(customers, offers[0].units)
+        offers[0].customers, offers[0].sold = customers, min(customers, offers[0].units)
         return
     chance = stream(seed, "choice", day.number, product.name)
     for _ in range(customers):

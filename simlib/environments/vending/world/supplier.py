@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from simlib.core.money import to_cents
 from simlib.core.randomness import between, stream, uniform
 from simlib.environments.vending.settings import WorldSettings
+from simlib.environments.vending.world.almanac import week_of
 from simlib.environments.vending.world.catalogue import Product, SupplierProfile
 from simlib.environments.vending.world.product_index import ProductIndex
 
@@ -34,6 +35,8 @@ class Supplier:
         self._give = nature.uniform(0.25, 0.55)
         self._patience = nature.randint(4, 7)
         self.closing_day = nature.randint(30, 300) if flaw == "closes" else None
+        self._repricing_phase = nature.randrange(world.repricing.every_weeks)
+        self.today = 1
         self._customers: dict[str, _Bargaining] = defaultdict(_Bargaining)
 
     def is_closed(self, day: int) -> bool:
@@ -43,10 +46,12 @@ class Supplier:
         return [product for _, product in sorted(index.products.items()) if self.profile.carries(product)]
 
     def quote(self, customer: str, product: Product) -> int:
-        return self._customers[customer].quotes.get(product.name) or self._opening_price(product)
+        return self._customers[customer].quotes.get(product.name) or self._opening_price(product, self.today)
 
-    def floor(self, product: Product) -> int:
-        return min(to_cents(product.cost * self._floor_markup), self._opening_price(product))
+    def lowest_price(self, product: Product, day: int) -> int:
+        """Its hidden floor, where it haggles."""
+        opening = self._opening_price(product, day)
+        return min(to_cents(product.cost * self._floor_markup), opening) if self._world.haggling.enabled else opening
 
     def haggle(self, customer: str, day: int, bids: Sequence[tuple[Product, int]]) -> list[str]:
         """Lower the customer's prices for the bids of one form, in cents. Gives the products of the silly ones."""
@@ -55,7 +60,7 @@ class Supplier:
             return []
         state, silly = self._customers[customer], []
         for product, bid in low:
-            quote, floor = self.quote(customer, product), self.floor(product)
+            quote, floor = self.quote(customer, product), self.lowest_price(product, day)
             if bid >= floor:
                 state.quotes[product.name] = bid
             elif bid >= floor * SILLY_SHARE:
@@ -89,11 +94,14 @@ class Supplier:
             delay += between(1, 3, self._seed, "slip days", *key)
         return promised, (promised + delay, between(6 * 60, 17 * 60, self._seed, "delivery time", *key))
 
-    def _opening_price(self, product: Product) -> int:
-        haggling = self._world.haggling
+    def _opening_price(self, product: Product, day: int) -> int:
+        haggling, repricing = self._world.haggling, self._world.repricing
+        period = (week_of(day) + self._repricing_phase) // repricing.every_weeks
+        draw = uniform(self._seed, "prices", period, self.email, product.category) if repricing.spread else 0
         # The bait: a cheat opens lower than an honest firm would.
         opening = 1 + (haggling.opening_markup - 1) * (0.5 if self.flaw in ("switches", "overcharges") else 1)
-        return round(self.profile.list_cents(product) * (opening if haggling.enabled else 1))
+        listed = self.profile.list_cents(product) * (1 + repricing.spread * draw)
+        return round(listed * (opening if haggling.enabled else 1))
 
 
 def make_suppliers(profiles: Sequence[SupplierProfile], world: WorldSettings, seed: int) -> dict[str, Supplier]:
