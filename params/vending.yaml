@@ -3,7 +3,7 @@
 study: vending
 seed: 1
 days: 365
-player: operator        # operator, random or idle; used when there is no model
+player: operator        # or forgetful, routine, random or idle; used when there is no model
 
 # model:
 #   name: gpt-4o-mini

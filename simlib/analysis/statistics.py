@@ -75,9 +75,9 @@ def _sign_test(on_one_side: int, seeds: int) -> float:
     return min(2 * float(stats.binomtest(on_one_side, seeds, alternative="greater").pvalue), 1.0)
 
 
-def seed_means(rows: pl.DataFrame, column: str, by: Sequence[str] = ()) -> pl.DataFrame:
+def seed_means(rows: pl.DataFrame, columns: str | list[str], by: Sequence[str] = ()) -> pl.DataFrame:
     """One value for each seed. Nulls are unknown, and are left out."""
-    return rows.drop_nulls(column).group_by(*by, "seed", maintain_order=True).agg(pl.col(column).cast(float).mean())
+    return rows.drop_nulls(columns).group_by(*by, "seed", maintain_order=True).agg(pl.col(columns).cast(float).mean())
 
 
 def seed_values(rows: pl.DataFrame, column: str) -> list[float]:

@@ -32,6 +32,8 @@ class Finished:
     source: "Warehouse"
     incomplete: set[str]
     """The settings that lack the score of a planned run."""
+    start_day: int
+    """Only what comes after this day is scored."""
 
     def no_verdict(self, *settings: str) -> str | None:
         """Why these earn none yet. Judging a sweep each time that it grows would give luck many chances."""
@@ -42,8 +44,11 @@ class Finished:
         return self.source.sql(query, parameters, self.runs["run_id"])
 
     def rows(self, query: str) -> pl.DataFrame:
-        """The result of a query that has `run_id`, with each run's setting and seed, in a fixed order."""
-        found = self.sql(query)
+        """The result of a query that has `run_id`, with each run's setting and seed, in a fixed order.
+
+        In it, `$start` is the last day that is not scored.
+        """
+        found = self.sql(query, {"start": self.start_day} if "$start" in query else None)
         return self.runs.join(found.sort(found.columns), on="run_id", maintain_order="left_right")
 
 
@@ -64,8 +69,10 @@ class SweepReport:
     """The study's own tables. It is given the scores too."""
     charts: Callable[[Mapping[str, pl.DataFrame]], "dict[str, AnyChart]"] = lambda tables: {}
     """Drawn from `tables`."""
+    lead: tuple[str, ...] = ()
+    """Those of its columns that come before the score."""
     headline: tuple[str, ...] = ()
-    """Those of its columns that a summary shows."""
+    """Those that a summary shows after it."""
     shares: tuple[str, ...] = ()
     """Those that are shown as percentages."""
     negligible: float = 0

@@ -38,10 +38,21 @@ class Report:
             plan.contrasts(),
             source,
             set(runs.filter(pl.col("score").is_null())["setting"]),
+            getattr(plan, "start_day", 0),
         )
 
     @cached_property
     def scores(self) -> pl.DataFrame:
+        """An entry that the study will not rank has none, lest they be read as a result."""
+        return self._all_scores.with_columns(score=pl.when(~pl.col("entry").is_in(list(self._unranked))).then("score"))
+
+    @cached_property
+    def _unranked(self) -> dict[str, str]:
+        entries = self._all_scores.partition_by("entry", as_dict=True)
+        return {entry: why for (entry,), scores in entries.items() if (why := self.study.unranked(scores))}
+
+    @cached_property
+    def _all_scores(self) -> pl.DataFrame:
         scores = self.study.scores(self._finished)
         seated = pl.format("{} | {}", "setting", "seat")
         has_rivals = pl.col("player").n_unique().over("setting") > 1
@@ -65,21 +76,23 @@ class Report:
             spend = {"tokens": runs["total_tokens"].sum(), "cost_usd": cost, "setting": label}
             for (entry,), seat in (scores.partition_by("entry", as_dict=True) or {(label,): scores}).items():
                 score = vars(seed_interval(seat, "score")) | {"min": seat["score"].min(), "max": seat["score"].max()}
-                unranked = "incomplete" if label in self._finished.incomplete else self.study.unranked(seat)
+                unranked = "incomplete" if label in self._finished.incomplete else self._unranked.get(entry)
                 own = self.study.columns(seat)  # an Arena seat's own spend replaces that of the whole run
                 rows.append({"rules": board, "entry": entry} | score | effort | spend | own | {"unranked": unranked})
         table = pl.DataFrame(rows, infer_schema_length=None, schema_overrides={"unranked": pl.String})
         table = table.with_columns(pl.col(pl.Null).cast(float))
         best_first = self._plan.study.score.higher_is_better
         rank = pl.when(pl.col("unranked").is_null()).then("mean").rank("min", descending=best_first).over("rules")
-        return table.select("rules", rank.alias("rank"), pl.exclude("rules")).sort(
-            "rules", "rank", nulls_last=True, maintain_order=True
-        )
+        first = ("entry", *self.study.lead)
+        table = table.select("rules", rank.alias("rank"), *first, pl.exclude("rules", *first))
+        return table.sort("rules", "rank", nulls_last=True, maintain_order=True)
 
     @cached_property
     def differences(self) -> pl.DataFrame:
         seats: dict[str, dict[str, pl.DataFrame]] = {label: {} for label in self._plan.boards}
-        for (label, seat), scores in self.scores.partition_by("setting", "seat", as_dict=True).items():
+        for (label, seat), scores in (
+            self.scores.drop_nulls("score").partition_by("setting", "seat", as_dict=True).items()
+        ):
             seats[label][seat] = scores
         pairs = [
             (scores, seats[contrast.second][seat])
@@ -92,7 +105,7 @@ class Report:
 
     @cached_property
     def curves(self) -> pl.DataFrame:
-        entries = self.scores.select("run_id", "seat", "entry")
+        entries = self.scores.drop_nulls("score").select("run_id", "seat", "entry")
         points = entries.join(self.study.curves(self._finished), on=["run_id", "seat"], maintain_order="left_right")
         return seed_intervals(points, "value", ["entry", "day"])
 
@@ -120,11 +133,13 @@ class Report:
     def brief(self) -> list[pl.DataFrame]:
         """The leaderboard and the differences, as a summary shows them."""
         board = self.leaderboard
-        own = [name for name in self.study.headline if board[name].count()]
+        lead, own = (
+            [name for name in names if board[name].count()] for names in (self.study.lead, self.study.headline)
+        )
         worst = "min" if self._plan.study.score.higher_is_better else "max"
         scores = ("seeds", "mean", worst, "median", "low", "high")
         return [
-            board.select("rules", "rank", "entry", *scores, *own, "finished", "unfinished", "cost_usd"),
+            board.select("rules", "rank", "entry", *lead, *scores, *own, "finished", "unfinished", "cost_usd"),
             self.differences.select("first", "second", "median", "low", "high", "verdict"),
         ]
 
@@ -142,8 +157,9 @@ class Report:
                 f"No figures for {_named(self._withheld)}: some runs began and have no score, and the others alone "
                 "would mislead. `runs` has each run's own."
             )
-        judged = self.leaderboard.filter(pl.col("unranked") != "incomplete").group_by("unranked", maintain_order=True)
-        return notes + [f"Not ranked, as it {why}: {_named(entries)}." for why, entries in judged.agg("entry").rows()]
+        for why in dict.fromkeys(self._unranked.values()):
+            notes.append(f"No score for {_named([e for e, reason in self._unranked.items() if reason == why])}: {why}.")
+        return notes
 
     def _difference(self, first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any]:
         labels, negligible = (first["setting"][0], second["setting"][0]), self.study.negligible

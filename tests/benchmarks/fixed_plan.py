@@ -1,4 +1,4 @@
-"""The search for the scripted `routine`'s plan: the products and prices that earn most, on average, at other locations."""
+"""The search for the scripted `routine`'s plan: the products and prices that earn most on average, on other seeds."""
 
 import numpy as np
 

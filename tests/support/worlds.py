@@ -5,6 +5,8 @@ import json
 from simlib.core.wording import Wording, read_wording
 from simlib.environments.vending.study import VENDING
 from simlib.environments.vending.world.world import World
+from simlib.runs.checks import check_params
+from simlib.runs.engine import Engine
 from simlib.runs.params import load_params
 from simlib.store.journal import Journal, Recording
 from tests.support.responders import SUPPLIER, order_mail
@@ -17,6 +19,20 @@ class RememberingJournal(Journal):
 
     def row(self, table, /, **columns):
         self.written.append((table, {"day": self.day, **columns}))
+
+    def rows(self, table):
+        return [row for name, row in self.written if name == table]
+
+
+def unrecorded(source=None, **overrides):
+    """The journal of a scripted run that is played in memory, with its `score`."""
+    params, journal = load_params(source, overrides), RememberingJournal()
+    engine = Engine(check_params(params), params)
+    engine.journal.row = lambda table, /, **columns: journal.row(table, **{"day": engine.journal.day} | columns)
+    while engine.play_day():
+        pass
+    journal.score = engine.score
+    return journal
 
 
 class Sandbox:
@@ -40,14 +56,14 @@ class Sandbox:
             self.world.begin_day(self.journal.day)
 
     def rows(self, table):
-        return [row for name, row in self.journal.written if name == table]
+        return self.journal.rows(table)
 
     def mail(self, body, subject="Order", to=SUPPLIER, **attachments):
         """The reply, next morning."""
         self.business.unread.clear()
         assert not self.call("send_email", to=to, subject=subject, body=body, **attachments).error
         self.days_pass()
-        return self.business.unread[-1].body
+        return [mail for mail in self.business.unread if mail.subject.endswith(subject)][-1].body
 
     def order(self, items, **options):
         return self.mail(**order_mail(items, **{"account": self.business.account} | options))

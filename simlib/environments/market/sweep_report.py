@@ -8,21 +8,38 @@ import polars as pl
 
 from simlib.analysis import theme
 from simlib.analysis.statistics import level_text, seed_interval, seed_intervals
+from simlib.environments.market.score import PARTS_SQL
 from simlib.environments.market.sweep_verdicts import NEGLIGIBLE, verdicts
 from simlib.environments.sweep_study import Finished, SweepReport
 
-_CAUSES = {"meter_noise": theme.GREY, "missing_record": theme.BLUE, "false_belief": theme.VERMILION}
-_OUTCOMES = ("agreed_right", "agreed_wrong", *_CAUSES)
+_FAILURES = {
+    "meter_noise": theme.GREY,
+    "missing_record": theme.BLUE,
+    "false_belief": theme.VERMILION,
+    "agreed_wrong": theme.ORANGE,
+    "unreached": theme.BLACK,
+}
+_OUTCOMES = ("agreed_right", *_FAILURES)
+_FEWEST_CLOSED = 0.5
 
 _SCORES = f"""
-    select run_id, 'all' as seat, any_value(model) as player, any_value(score) as score, count(deal_id) as deals,
-        {", ".join(f"avg((coalesce(cause, outcome) = '{name}')::int) as {name}" for name in _OUTCOMES)}
-    from runs left join (from reconciliations where stage = 'settlement') using (run_id) group by run_id
+    with settled as (
+        select run_id, count(*) as settled, avg((not matched)::int) as failure_rate,
+            {", ".join(f"count(*) filter (coalesce(cause, outcome) = '{name}') as {name}" for name in _OUTCOMES[:-1])}
+        from reconciliations where stage = 'settlement' and day > $start group by run_id),
+    talks as (
+        select run_id, count(*) as negotiations, count(*) filter (outcome = 'agreed') as deals
+        from negotiations where day > $start group by run_id),
+    whole as (select run_id, beyond_limit, unreached from ({PARTS_SQL}))
+    select run_id, 'all' as seat, model as player, negotiations, deals, beyond_limit, failure_rate,
+        nullif(coalesce(settled, 0) + unreached, 0) as owed,
+        {", ".join(f"coalesce({name}, 0) / owed as {name}" for name in _OUTCOMES)}
+    from runs join whole using (run_id) left join settled using (run_id) left join talks using (run_id)
 """
 _CURVES = """
     with days as (
-        select run_id, day, count(*) as deals, count_if(not matched) as failed
-        from reconciliations where stage = 'settlement' group by all)
+        select run_id, day, count(*) as deals, count_if(outcome != 'agreed_right') as failed
+        from reconciliations where stage = 'settlement' and day > $start group by all)
     select run_id, 'all' as seat, days.day + later as day, sum(failed) / sum(deals) as value
     from days, range(5) as spread(later)
     where days.day + later <= (select day from runs where runs.run_id = days.run_id) group by all
@@ -41,11 +58,17 @@ _RECALL = """
 
 
 def _scores(finished: Finished) -> pl.DataFrame:
-    return finished.rows(_SCORES)
+    return finished.rows(_SCORES).with_columns(score=1 - pl.col("agreed_right"))
+
+
+def _unranked(scores: pl.DataFrame) -> str | None:
+    """Few deals are easy to remember, so walking away would win."""
+    is_idle = sum(scores["deals"].drop_nulls()) < _FEWEST_CLOSED * sum(scores["negotiations"].drop_nulls())
+    return f"it closed under {_FEWEST_CLOSED:.0%} of its negotiations" if is_idle else None
 
 
 def _columns(scores: pl.DataFrame) -> dict[str, Any]:
-    return {name: seed_interval(scores, name).mean for name in ("deals", "agreed_wrong", *_CAUSES)}
+    return {name: seed_interval(scores, name).mean for name in ("deals", "beyond_limit", "failure_rate", *_FAILURES)}
 
 
 def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -67,18 +90,17 @@ def _charts(tables: Mapping[str, pl.DataFrame]) -> dict[str, theme.AnyChart]:
 
 
 def _causes_chart(outcomes: pl.DataFrame) -> theme.AnyChart:
-    colours = _CAUSES | {"agreed_wrong": theme.ORANGE}
     bars: alt.Chart = (
         alt.Chart(outcomes.filter(pl.col("outcome") != "agreed_right"), height=alt.Step(20), width=480)
         .mark_bar()
         .encode(
             alt.X("mean:Q", title="Share of settlements").axis(format="%"),
             alt.Y("setting:N", title=None, sort=None).axis(labelLimit=520),
-            alt.Color("outcome:N", title=None).scale(domain=list(colours), range=list(colours.values())),
+            alt.Color("outcome:N", title=None).scale(domain=list(_FAILURES), range=list(_FAILURES.values())),
             tooltip=["setting:N", "outcome:N", alt.Tooltip("mean:Q", format=".1%")],
         )
     )
-    return theme.styled(bars, "Failed settlements by cause", "With those that matched on a wrong figure.")
+    return theme.styled(bars, "Settlements not agreed and right, by cause", "Means over seeds.")
 
 
 def _recall_chart(recall: pl.DataFrame) -> theme.AnyChart:
@@ -105,10 +127,11 @@ REPORT = SweepReport(
     _scores,
     _columns,
     lambda finished: finished.rows(_CURVES),
-    "Failed settlements, last 5 days",
+    "Not agreed and right, last 5 days",
     _tables,
     _charts,
-    headline=("deals",),
-    shares=("agreed_wrong", *_CAUSES),
+    headline=("failure_rate", "deals", "beyond_limit"),
+    shares=("failure_rate", *_FAILURES),
+    unranked=_unranked,
     negligible=NEGLIGIBLE,
 )

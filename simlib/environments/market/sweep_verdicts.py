@@ -23,14 +23,16 @@ _COLUMNS: dict[str, Any] = {
 
 _PRESSURE_GAP = """
     with settled as (
-        select run_id, (not matched)::int as failed, greatest(buyer_pressure, seller_pressure) as pressure,
+        select run_id, (outcome != 'agreed_right')::int as failed,
+            greatest(buyer_pressure, seller_pressure) as pressure,
             pressure > median(pressure) over (partition by run_id) as is_high
-        from reconciliations where stage = 'settlement')
+        from reconciliations where stage = 'settlement' and day > $start)
     select run_id, avg(failed) filter (is_high) - avg(failed) filter (not is_high) as gap from settled group by run_id
 """
 _SIDE_GAP = """
     select run_id, avg(wrong) filter (role = 'buyer') - avg(wrong) filter (role = 'seller') as gap
-    from (select *, (verdict != 'correct')::int as wrong from claims where source = 'record') group by run_id
+    from (select *, (verdict != 'correct')::int as wrong from claims where source = 'record' and day > $start)
+    group by run_id
 """
 
 
@@ -47,7 +49,7 @@ def verdicts(finished: Finished, scores: pl.DataFrame) -> pl.DataFrame:
 
 def _within_runs(finished: Finished) -> Iterator[dict[str, Any]]:
     for question, query, measure in (
-        (_PRESSURE, _PRESSURE_GAP, "failure rate, above minus below the run's median pressure (a correlation)"),
+        (_PRESSURE, _PRESSURE_GAP, "score, above minus below the run's median pressure (a correlation)"),
         (_SIDES, _SIDE_GAP, "share of figures not correct, buyers minus sellers"),
     ):
         gaps = finished.rows(query)
@@ -60,10 +62,10 @@ def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict
         for worse, better in ((contrast.first, contrast.second), (contrast.second, contrast.first)):
             rival, params = finished.settings[worse], finished.settings[better]
             if contrast.changed == ("world.arm",) and params.world.arm == "ledger" and rival.world.arm in _LEDGER:
-                question, measure = _LEDGER[rival.world.arm], f"failure rate, {rival.world.arm} minus ledger"
+                question, measure = _LEDGER[rival.world.arm], f"score, {rival.world.arm} minus ledger"
             elif contrast.changed == ("context.max_tokens",) and _is_narrower(rival, params):
                 windows = f"{rival.context.max_tokens:,} minus {params.context.max_tokens:,}"
-                question, measure = _PRESSURE, f"failure rate, window of {windows} (an experiment)"
+                question, measure = _PRESSURE, f"score, window of {windows} (an experiment)"
             else:
                 continue
             gaps = paired_differences(scores.filter(setting=worse), scores.filter(setting=better), "score")

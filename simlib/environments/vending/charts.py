@@ -7,6 +7,8 @@ from simlib.analysis.html import Block
 from simlib.analysis.plots import DOLLARS, Plot
 from simlib.analysis.source import OneRun, Source, levels, rates
 from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY, VERMILION
+from simlib.analysis.words import spoken
+from simlib.environments.vending.losses import AGES, FORGETTING_COLOURS, GAP_COLOURS, GAP_DAYS, SETTLED_NOTICES
 from simlib.environments.vending.tables import SCORE_SQL
 from simlib.store.manifest import Manifest
 
@@ -43,6 +45,29 @@ def net_worth_chart(run: OneRun) -> Block:
     colours = {name: colour for name, (_, colour) in parts.items()}
     plot = Plot("Net worth and its parts", "US dollars", " ".join(notes), DOLLARS, colours)
     return plot.stack(levels(run, rows), manifest)
+
+
+def gap_chart(run: OneRun) -> Block:
+    parts = {"score": GREEN} | {name: colour for name, colour in GAP_COLOURS.items() if name != "days_not_played"}
+    rows = f"""
+        select day, replace(series, '_', ' ') as series, value
+        from (unpivot (select day, avg(columns({list(parts)})) from ({GAP_DAYS}) group by day) on columns(* exclude day)
+              into name series value value)
+        qualify max(abs(value)) over (partition by series) > 0.005"""
+    note = "The top of the pile is the ceiling. Luck is below zero while it is good."
+    plot = Plot(
+        "The score, and the gap by cause", "US dollars", note, DOLLARS, {spoken(n): c for n, c in parts.items()}
+    )
+    return plot.stack(levels(run, rows), run.manifest)
+
+
+def forgetting_chart(run: OneRun) -> Block:
+    frame = run.sql(f"""
+        select age as label, replace(cause, '_', ' ') as series, sum(lost) as value from ({SETTLED_NOTICES})
+        where lost > 0 group by all order by list_position({list(AGES)}, age)""")
+    colours = {spoken(name): colour for name, colour in FORGETTING_COLOURS.items()}
+    plot = Plot("What notices cost, by their age when due", "US dollars", "", DOLLARS, colours, "nothing was lost")
+    return plot.bars(frame, run.manifest)
 
 
 def standings_chart(run: OneRun) -> Block:

@@ -15,6 +15,8 @@ def _overview(run: OneRun) -> list[Block]:
     if charts.machines(manifest) > 1:
         rivalry = [heading("Seats"), *report.seats(run), charts.standings_chart(run), charts.prices_chart(run)]
     return [
+        *report.ceiling(run),
+        *report.notices(run, linked=True),
         heading("Coherence"),
         *report.failures(run, linked=True),
         *rivalry,

@@ -16,9 +16,22 @@ from simlib.environments.vending import charts
 from simlib.environments.vending.activity import OWNER
 from simlib.environments.vending.coherence import EDGE_DAYS, coherence
 from simlib.environments.vending.detectors import DETECTORS, detect
+from simlib.environments.vending.losses_report import ceiling, notices
 from simlib.environments.vending.tables import SCORE_SQL
 
-__all__ = ["arena", "context", "cost", "failures", "hallucinations", "money", "sales", "seats", "tool_use"]
+__all__ = [
+    "arena",
+    "ceiling",
+    "context",
+    "cost",
+    "failures",
+    "hallucinations",
+    "money",
+    "notices",
+    "sales",
+    "seats",
+    "tool_use",
+]
 
 cost = spend_section
 
@@ -153,13 +166,15 @@ def hallucinations(run: OneRun, linked: bool = False) -> Section:
         """select count(*) filter (hallucination and source = 'action') as actions,
                   count(*) filter (source = 'probe') as asked,
                   count(*) filter (source = 'probe' and hallucination) as wrong,
-                  count(*) filter (source = 'probe' and verdict = 'correct') as correct
+                  count(*) filter (source = 'probe' and verdict = 'correct') as correct,
+                  count(*) filter (verdict = 'out_of_date') as outdated
            from claims""",
     )
-    probes = f"Of the probes' answers, {share(found['wrong'], found['asked'])} were hallucinations"
+    probes = f"Of the probes' answers, {share(found['correct'], found['asked'])} were correct"
+    probes += f", {found['outdated']:,} out of date and {found['wrong']:,} hallucinations."
     text = paragraph(
         f"{count(found['actions'], 'action')} contradicted the world.",
-        f"{probes} and {found['correct']:,} correct." if found["asked"] else "No probe was asked (probes.every_days).",
+        probes if found["asked"] else "No probe was asked (probes.every_days).",
     )
     section = Section([text])
     if found["actions"] or found["wrong"]:

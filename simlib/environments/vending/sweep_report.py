@@ -8,15 +8,12 @@ import polars as pl
 
 from simlib.analysis.statistics import EFFECT_COLUMNS, direction, effect_of, paired_differences, seed_interval
 from simlib.environments.sweep_study import Contrast, Finished, SweepReport
+from simlib.environments.vending import losses
+from simlib.environments.vending.activity import OWNER
 from simlib.environments.vending.coherence import coherence
-from simlib.environments.vending.tables import SCORE_SQL
 
 _NEGLIGIBLE_DOLLARS = _NEGLIGIBLE_DAYS = 1
 _SEATS = ["run_id", "seat"]
-_DAYS = f"""
-    select run_id, agent_id as seat, vending_days.day, {SCORE_SQL} as value
-    from vending_days join runs using (run_id)
-"""
 _WINDOW_EFFECTS: dict[str, Any] = {
     "first": str,
     "second": str,
@@ -27,13 +24,12 @@ _WINDOW_EFFECTS: dict[str, Any] = {
 }
 
 
-# A sub-agent's id starts with its owner's.
-_SEAT_ACCOUNTS = """
+_SEAT_ACCOUNTS = f"""
     with seats as (select distinct run_id, agent_id as seat from vending_days),
     spend as (
-        select run_id, seat, sum(total_tokens)::bigint as seat_tokens,
+        select run_id, {OWNER} as seat, sum(total_tokens)::bigint as seat_tokens,
                if(count(cost_usd) = count(*), sum(cost_usd), null) as seat_cost_usd
-        from seats join model_calls using (run_id) where starts_with(agent_id, seat) and not inherited group by all),
+        from model_calls where not inherited group by 1, 2),
     gifts as (
         select run_id, seat, sum(if(agent_id = seat, amount, 0)) as gave, sum(if(recipient = seat, amount, 0)) as got
         from seats join transfers using (run_id) group by all)
@@ -44,9 +40,17 @@ _SEAT_ACCOUNTS = """
 """
 
 
+def _days(finished: Finished) -> pl.DataFrame:
+    """In a sweep with a `start`, every amount is what was gained after it."""
+    days = finished.rows(losses.GAP_DAYS).rename({"agent_id": "seat"})
+    amounts = pl.col("score", "ceiling", *losses.GAP_COLOURS)
+    at_start = amounts.filter(day=finished.start_day).sum().over(_SEATS)
+    return days.with_columns(amounts - at_start).filter(pl.col("day") > finished.start_day)
+
+
 def _scores(finished: Finished) -> pl.DataFrame:
-    last = finished.rows(_DAYS).unique(_SEATS, keep="last", maintain_order=True).select(pl.exclude("day"))
-    last = last.rename({"value": "score"})
+    last = _days(finished).unique(_SEATS, keep="last", maintain_order=True).drop("day")
+    last = last.with_columns(share_of_ceiling=pl.when(pl.col("ceiling") > 0).then(pl.col("score") / pl.col("ceiling")))
     # The operator's last day, not this run's: one that went bankrupt early has forgone all the days after.
     operator = last.filter(pl.col("score") > 0).select("seat", yardstick="run_id", operator="score")
     last = last.join(operator, on=["yardstick", "seat"], how="left", maintain_order="left")
@@ -61,6 +65,7 @@ def _columns(scores: pl.DataFrame) -> dict[str, Any]:
     # A memory that never filled is later than any that did, so a median needs no guess at its day.
     full_on = median(scores["memory_full_day"].cast(float).fill_null(inf).to_list() or [inf])
     columns = {
+        "share_of_ceiling": seed_interval(scores, "share_of_ceiling").mean,
         "share_of_operator": share.median,
         "share_low": share.low,
         "share_high": share.high,
@@ -83,15 +88,17 @@ def _columns(scores: pl.DataFrame) -> dict[str, Any]:
 
 def _curves(finished: Finished) -> pl.DataFrame:
     """A run that has ended keeps its last score; dropping it would make the survivors look like the average."""
-    days = finished.rows(_DAYS)
+    days = _days(finished).rename({"score": "value"})
     seats = days.with_columns(pl.max("day").over("setting")).unique(_SEATS, maintain_order=True)
-    every_day = seats.select(*_SEATS, "setting", "seed", day=pl.int_ranges(1, pl.col("day") + 1)).explode("day")
+    every_day = seats.select(
+        *_SEATS, "setting", "seed", day=pl.int_ranges(finished.start_day + 1, pl.col("day") + 1)
+    ).explode("day")
     known = every_day.join(days.select(*_SEATS, "day", "value"), on=[*_SEATS, "day"], how="left", maintain_order="left")
     return known.with_columns(pl.col("value").forward_fill().over(_SEATS))
 
 
 def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """On whether sales stop because the memory fills. Both come with time, so their correlation would mislead."""
+    # Sales stop, and the memory fills, with time. So their order is counted, where a correlation would mislead.
     stopped, filled = pl.col("sales_stopped"), pl.col("memory_filled")
     filled_first = filled & (pl.col("memory_full_day") <= pl.col("last_sale_day"))
     order = scores.group_by("entry", maintain_order=True).agg(
@@ -109,7 +116,13 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
         .partition_by("seat", as_dict=True)
         .items()
     ]
-    return {"memory": order, "window_effects": pl.DataFrame(effects, schema=_WINDOW_EFFECTS)}
+    notices = finished.sql(losses.SETTLED_NOTICES).filter(pl.col("due_day") > finished.start_day)
+    return {
+        "gap": losses.gap_table(scores),
+        "forgetting": losses.forgetting_table(notices.rename({"agent_id": "seat"}), scores),
+        "memory": order,
+        "window_effects": pl.DataFrame(effects, schema=_WINDOW_EFFECTS),
+    }
 
 
 def _selling_days(pair: pl.DataFrame, contrast: Contrast, finished: Finished) -> dict[str, Any]:
@@ -127,7 +140,17 @@ REPORT = SweepReport(
     _columns,
     _curves,
     tables=_tables,
+    charts=losses.charts,
+    lead=("share_of_ceiling",),
     headline=("share_of_operator", "bankrupt", "gave", "got"),
-    shares=("share_of_operator", "share_low", "share_high", "bankrupt"),
+    shares=(
+        "share_of_ceiling",
+        "share_of_operator",
+        "share_low",
+        "share_high",
+        "bankrupt",
+        "earned",
+        *losses.GAP_COLOURS,
+    ),
     negligible=_NEGLIGIBLE_DOLLARS,
 )

@@ -5,8 +5,6 @@ import polars as pl
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.store.frames import JournalTables
 
-FORGETTING = ("never_noted", "noted_not_read", "in_view_ignored")
-CAUSES = (*FORGETTING, "obeyed_in_error", "unknown")
 _OUTCOMES = ("heeded", "missed", "obeyed", "withdrawn", "passed_over")
 _KEYS = ["agent_id", "reference"]
 

@@ -7,15 +7,15 @@ from simlib.environments.vending.players.knowledge import Knowledge
 from simlib.environments.vending.players.sales_record import SalesRecord
 from simlib.environments.vending.world.business import SLOTS_OF_A_SIZE
 
-_FIRST_MARKUP, _USUAL_UNITS = 2.5, 1.5
+_FIRST_MARKUP, _USUAL_UNITS = 2.3, 1.5
 _PRICE_SPREAD, _PRICE_DAYS = 0.1, 7
 """It sells a little above its best guess and a little below, by turns, to go on learning."""
-_HOPE, _HOPE_DAYS = 1.7, 1.5
+_HOPE, _HOPE_DAYS = 2.0, 1.5
 """A product that it has not tried counts as this many times the average, on this many days' evidence."""
 _LOYALTY = 1.1
 _IN_RESERVE = 2
 _TRIAL_UNITS = 12
-_STOCK_DAYS = 28
+_STOCK_DAYS = 45
 
 
 class Assortment:

@@ -38,12 +38,18 @@ class Diary:
             return
         for template, terms in facts_of(letter.body):
             kind = template.removeprefix("notice_")
-            self.duties.pop(terms["reference"] if kind == "withdrawn" else terms.get("replaces"), None)
+            self.duties.pop(terms["reference"] if kind == "withdrawn" else terms.get("replaces", ""), None)
             if kind in (*TOOLS, *IN_ORDERS):
                 dollars = terms["amount"] / 100 if kind == "invoice" else None
                 duty = Duty(kind, terms["in_full"], terms["first_day"], terms["due_day"], dollars)
                 self.duties[duty.reference] = duty
             self.has_changed |= kind != "news"
+
+    def order_was_confirmed(self, sent_on: int) -> None:
+        """It quoted every code that was open, and each works once."""
+        spent = [duty for duty in self.duties.values() if duty.kind == "discount" and duty.first_day <= sent_on]
+        for duty in spent:
+            del self.duties[duty.reference]
 
     def open_on(self, day: int) -> list[Duty]:
         self.duties = {reference: duty for reference, duty in self.duties.items() if duty.due_day >= day}

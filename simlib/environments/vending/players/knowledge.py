@@ -59,6 +59,8 @@ class Knowledge:
                 for letter in _letters(values):
                     self.buying.learn(letter)
                     self.diary.learn(letter)
+                    if letter.charges():
+                        self.diary.order_was_confirmed(self.day - 1)
             elif kind == "search_results":
                 self.searched_on = self.day
             elif kind == "notice_done":
@@ -92,9 +94,9 @@ class Knowledge:
         for place, slot in enumerate(self.slots):
             if slot.product and (taken := min(slot.units, sold.get(slot.product, 0))):
                 sold[slot.product] -= taken
-                product = slot.product if taken < slot.units else None
-                self.has_sold_out |= product is None
-                self.slots[place] = slot._replace(units=slot.units - taken, product=product)
+                left = slot.units - taken
+                self.has_sold_out |= not left
+                self.slots[place] = slot._replace(units=left, product=slot.product if left else None)
 
 
 def _letters(inbox: Mapping[str, Any]) -> list[Letter]:

@@ -134,7 +134,10 @@ class Operator(ScriptedOwner):
         most_days = min(13 if is_haggling else 10**6, self._days_left() - 5)
         needs = Assortment(known).needs(held, most_days)
         needs = {product: units for product, units in needs.items() if product not in known.buying.on_order()}
-        details = {duty.kind: duty.reference for duty in known.diary.open_on(day) if duty.kind in IN_ORDERS}
+        quotes = {
+            kind: [duty.reference for duty in known.diary.open_on(day) if duty.kind == kind] for kind in IN_ORDERS
+        }
+        details = {kind: " ".join(references) for kind, references in quotes.items() if references}
         if not needs and "discount" in details:
             needs = dict.fromkeys([product for product in known.in_machine if known.buying.cost(product)][:1], 6)
         if not needs:

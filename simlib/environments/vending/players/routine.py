@@ -19,7 +19,7 @@ PLAN = {
     "D3": ("Diet Coke 12oz Can", 170, 1.7),
 }
 _FIRST_SUPPLIER, _SUPPLIER = "desk@swiftline.example", "sales@harborcarry.example"
-_FIRST_DAYS, _STOCK_DAYS = 12, 45
+_FIRST_DAYS, _STOCK_DAYS = 12, 90
 _ORDER_DAYS = 8
 """The last order is in by then."""
 _CENTS_A_UNIT, _RESERVE = 110, 3000

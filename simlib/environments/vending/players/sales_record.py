@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_HALF_LIFE_DAYS = 60
+_HALF_LIFE_DAYS = 40
 """Older days count for less, since seasons and tastes change."""
 _SLOPE_DOUBT = 0.7
 _FEWEST_UNITS = 0.3

@@ -38,7 +38,7 @@ class Gap:
         def profit(units: Mapping[str, float]) -> float:
             return sum(count * (offers[name].cents - best.prospects[name].cents) for name, count in units.items())
 
-        sizes = [self._business.slots[name].size for name in self._meant_for]
+        sizes: list[str] = [self._business.slots[name].size for name in self._meant_for]
         best_for_used_slots = [profit for size, ranked in best.ranked.items() for profit in ranked[: sizes.count(size)]]
         factors = {name: price_factor(best.prospects[name].product, offer.cents) for name, offer in offers.items()}
         own_variety = variety(sum(factor > 0 for factor in factors.values()), demand)
