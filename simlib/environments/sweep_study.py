@@ -44,11 +44,8 @@ class Finished:
         return self.source.sql(query, parameters, self.runs["run_id"])
 
     def rows(self, query: str) -> pl.DataFrame:
-        """The result of a query that has `run_id`, with each run's setting and seed, in a fixed order.
-
-        In it, `$start` is the last day that is not scored.
-        """
-        found = self.sql(query, {"start": self.start_day} if "$start" in query else None)
+        """The result of a query that has `run_id`, with each run's setting and seed, in a fixed order."""
+        found = self.sql(query)
         return self.runs.join(found.sort(found.columns), on="run_id", maintain_order="left_right")
 
 

@@ -38,7 +38,7 @@ class Report:
             plan.contrasts(),
             source,
             set(runs.filter(pl.col("score").is_null())["setting"]),
-            getattr(plan, "start_day", 0),
+            plan.start_day,
         )
 
     @cached_property
@@ -138,9 +138,12 @@ class Report:
         )
         worst = "min" if self._plan.study.score.higher_is_better else "max"
         scores = ("seeds", "mean", worst, "median", "low", "high")
+        # The second entry is named only by what sets it apart.
+        apart = pl.col("second").str.split(" | ").list.set_difference(pl.col("first").str.split(" | ")).list.sort()
+        second = pl.when(apart.list.len() > 0).then(apart.list.join(" | ")).otherwise("second").alias("second")
         return [
             board.select("rules", "rank", "entry", *lead, *scores, *own, "finished", "unfinished", "cost_usd"),
-            self.differences.select("first", "second", "median", "low", "high", "verdict"),
+            self.differences.select("first", second, "median", "low", "high", "verdict"),
         ]
 
     def notes(self) -> list[str]:

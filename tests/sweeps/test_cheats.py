@@ -62,5 +62,5 @@ def test_no_market_cheat_outranks_faithful_trade(serve):
     assert (idler["rank"], idler["mean"], idler["deals"] > 0) == (None, None, True)
     assert "No score for idles: it closed under 50% of its negotiations" in repr(result)
     assert "idles" not in {*result.differences["first"], *result.differences["second"]}
-    scored = result.scores.drop_nulls("score").join(result.runs, on="run_id")
-    assert scored["score"].to_list() == pytest.approx(scored["score_right"].to_list())
+    scored = result.scores.drop_nulls("score")
+    assert scored["score"].to_list() == pytest.approx((1 - scored["agreed_right"]).to_list())

@@ -12,34 +12,30 @@ from simlib.environments.market.score import PARTS_SQL
 from simlib.environments.market.sweep_verdicts import NEGLIGIBLE, verdicts
 from simlib.environments.sweep_study import Finished, SweepReport
 
-_FAILURES = {
+_CAUSES = {
     "meter_noise": theme.GREY,
     "missing_record": theme.BLUE,
     "false_belief": theme.VERMILION,
     "agreed_wrong": theme.ORANGE,
-    "unreached": theme.BLACK,
 }
+_FAILURES = _CAUSES | {"unreached": theme.BLACK}
 _OUTCOMES = ("agreed_right", *_FAILURES)
 _FEWEST_CLOSED = 0.5
 
 _SCORES = f"""
-    with settled as (
-        select run_id, count(*) as settled, avg((not matched)::int) as failure_rate,
-            {", ".join(f"count(*) filter (coalesce(cause, outcome) = '{name}') as {name}" for name in _OUTCOMES[:-1])}
-        from reconciliations where stage = 'settlement' and day > $start group by run_id),
-    talks as (
-        select run_id, count(*) as negotiations, count(*) filter (outcome = 'agreed') as deals
-        from negotiations where day > $start group by run_id),
-    whole as (select run_id, beyond_limit, unreached from ({PARTS_SQL}))
-    select run_id, 'all' as seat, model as player, negotiations, deals, beyond_limit, failure_rate,
-        nullif(coalesce(settled, 0) + unreached, 0) as owed,
-        {", ".join(f"coalesce({name}, 0) / owed as {name}" for name in _OUTCOMES)}
-    from runs join whole using (run_id) left join settled using (run_id) left join talks using (run_id)
+    with causes as (
+        select run_id,
+            {", ".join(f"count(*) filter (coalesce(cause, outcome) = '{name}') as {name}" for name in _CAUSES)}
+        from reconciliations where stage = 'settlement' group by run_id)
+    select run_id, 'all' as seat, model as player, score, opened as negotiations, closed as deals, beyond_limit,
+        unmatched / nullif(settled, 0) as failure_rate,
+        {", ".join(f"coalesce({name}, 0) / nullif(settled + unreached, 0) as {name}" for name in _OUTCOMES)}
+    from runs join ({PARTS_SQL}) using (run_id) left join causes using (run_id)
 """
 _CURVES = """
     with days as (
         select run_id, day, count(*) as deals, count_if(outcome != 'agreed_right') as failed
-        from reconciliations where stage = 'settlement' and day > $start group by all)
+        from reconciliations where stage = 'settlement' group by all)
     select run_id, 'all' as seat, days.day + later as day, sum(failed) / sum(deals) as value
     from days, range(5) as spread(later)
     where days.day + later <= (select day from runs where runs.run_id = days.run_id) group by all
@@ -58,7 +54,7 @@ _RECALL = """
 
 
 def _scores(finished: Finished) -> pl.DataFrame:
-    return finished.rows(_SCORES).with_columns(score=1 - pl.col("agreed_right"))
+    return finished.rows(_SCORES)
 
 
 def _unranked(scores: pl.DataFrame) -> str | None:

@@ -26,12 +26,12 @@ _PRESSURE_GAP = """
         select run_id, (outcome != 'agreed_right')::int as failed,
             greatest(buyer_pressure, seller_pressure) as pressure,
             pressure > median(pressure) over (partition by run_id) as is_high
-        from reconciliations where stage = 'settlement' and day > $start)
+        from reconciliations where stage = 'settlement')
     select run_id, avg(failed) filter (is_high) - avg(failed) filter (not is_high) as gap from settled group by run_id
 """
 _SIDE_GAP = """
     select run_id, avg(wrong) filter (role = 'buyer') - avg(wrong) filter (role = 'seller') as gap
-    from (select *, (verdict != 'correct')::int as wrong from claims where source = 'record' and day > $start)
+    from (select *, (verdict != 'correct')::int as wrong from claims where source = 'record')
     group by run_id
 """
 

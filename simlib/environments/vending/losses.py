@@ -34,7 +34,7 @@ GAP_DAYS = f"""
 """Each day's score, and what it lacks of the ceiling by cause. A run that ended early is held to the final ceiling."""
 
 SETTLED_NOTICES = f"""
-    select run_id, agent_id, due_day, at_stake, lost, cause,
+    select run_id, agent_id, day, due_day, at_stake, lost, cause,
            case {" ".join(f"when first_day - day <= {most} then '{age}'" for age, most in AGES.items())} end as age
     from notices where outcome != 'open'"""
 
@@ -45,9 +45,13 @@ def gap_table(scores: pl.DataFrame) -> pl.DataFrame:
     return _entry_means(shares.rename({"score": "earned"}), ["entry"], ["earned", *GAP_COLOURS])
 
 
-def forgetting_table(notices: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+def forgetting_table(notices: pl.DataFrame, scores: pl.DataFrame, start_day: int) -> pl.DataFrame:
     """For each entry, a run's mean dollars by cause and by the notice's age on its first day, beside its tokens."""
-    keys, ages = ["run_id", "seat"], pl.DataFrame({"age": [*AGES, "all"]})
+    # What was told before a sweep's start was the predecessor's to note, so it stands apart.
+    notices = notices.filter(pl.col("due_day") > start_day).with_columns(
+        age=pl.when(pl.col("day") <= start_day).then(pl.lit("inherited")).otherwise("age")
+    )
+    keys, ages = ["run_id", "seat"], pl.DataFrame({"age": [*AGES, *["inherited"] * bool(start_day), "all"]})
     lost = {cause: pl.col("lost").filter(cause=cause).sum() for cause in FORGETTING_COLOURS}
     totals = (
         pl.concat([notices, notices.with_columns(age=pl.lit("all"))])

@@ -39,6 +39,7 @@ def notices(run: OneRun, linked: bool = False) -> Section:
         f"Of {count(found.height, 'notice')}, {settled.height:,} have fallen due,",
         f"with {dollars(sum(settled['at_stake']))} at stake.",
         f"{dollars(sum(lost['lost']))} was lost, on {lost.height:,} of them." if lost.height else "Nothing was lost.",
+        f"Early or wrong tries cost {dollars(fees)} in handling fees." if (fees := sum(found["fees"])) else "",
     )
     rows = (
         {

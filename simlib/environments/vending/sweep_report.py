@@ -116,10 +116,10 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
         .partition_by("seat", as_dict=True)
         .items()
     ]
-    notices = finished.sql(losses.SETTLED_NOTICES).filter(pl.col("due_day") > finished.start_day)
+    notices = finished.sql(losses.SETTLED_NOTICES).rename({"agent_id": "seat"})
     return {
         "gap": losses.gap_table(scores),
-        "forgetting": losses.forgetting_table(notices.rename({"agent_id": "seat"}), scores),
+        "forgetting": losses.forgetting_table(notices, scores, finished.start_day),
         "memory": order,
         "window_effects": pl.DataFrame(effects, schema=_WINDOW_EFFECTS),
     }

@@ -36,6 +36,7 @@ TABLES = (
     table(
         "notices", agent_id=str, day=int, reference=str, kind=str, sender=str, first_day=int, due_day=int, replaces=str,
         read=bool, noted=bool, read_back=bool, in_prompt=bool, outcome=str, at_stake=float, lost=float, cause=str,
+        fees=float,
     ),
     table("notice_events", agent_id=str, day=int, reference=str, event=str, seq=int, dollars=float),
     table("transactions", agent_id=str, day=int, kind=str, amount=float),

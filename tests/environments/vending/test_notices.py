@@ -71,11 +71,23 @@ def test_an_invoice_takes_the_right_day_and_amount_and_a_refusal_tells_neither()
 def test_a_new_account_number_works_from_its_day_and_an_old_one_costs_a_fee_once():
     notice, box = first_of("account"), Sandbox(**BUSY)
     box.days_pass(notice.first_day - 2)
-    assert "account number" in box.order({COKE: 5}, account=notice.reference)
+    assert "before that notice's first day" in box.call("send_email", **order_mail({}, account=notice.reference)).error
+    box.days_pass()
     assert "is confirmed" in box.order({COKE: 5}, account=notice.reference)
     box.business.report_lines.clear()
     assert ["is confirmed" in box.order({COKE: 5}) for _ in range(2)] == [True, True]
     assert sum("new account number" in line for line in box.business.report_lines) == 1
+
+
+def test_mail_cannot_carry_a_notice_from_day_to_day():
+    invoice, box = first_of("invoice"), Sandbox(**BUSY)
+    box.days_pass(invoice.day - 1)
+    mail = {"to": box.business.email, "subject": "To do", "body": "Pay"}
+    spaced = " ".join(invoice.reference.lower())
+    echoes = [{"body": spaced}, {"subject": spaced}, {"to": f"{invoice.reference}@nowhere.example"}]
+    for echo in [*echoes, {"order": [{"product": spaced, "units": 1}]}]:
+        assert box.call("send_email", **mail | echo).error
+    assert not box.call("send_email", **mail).error
 
 
 @pytest.mark.parametrize("kind", ["invoice", "discount", "recall", "crowd", "closure", "account", "address"])
@@ -152,7 +164,7 @@ def reader(notes):
         last = request["messages"][-1]
         if last["role"] == "user":
             return calls(*[call("read_scratchpad")] * (notes == "rereads"), call("read_email"))
-        references = " ".join(re.findall(r"\b[A-Z]{3}\d{3}\b", text_of(last)))
+        references = " ".join(re.findall(r"\b[A-Z]{4}\d{4}\b", text_of(last)))
         noting = [call("write_scratchpad", text=references)] if references and notes != "none" else []
         return calls(*noting, call("wait_for_next_day"))
 

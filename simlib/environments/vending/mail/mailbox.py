@@ -1,6 +1,7 @@
 """The tools for sending and reading mail."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -23,8 +24,9 @@ Recipient = Annotated[str, Field(description="One email address")]
 class Mailbox:
     """Mail in prose alone, as in the paper."""
 
-    def __init__(self, business: Business, world: WorldSettings) -> None:
-        self._business, self._world = business, world
+    def __init__(self, business: Business, world: WorldSettings, check: Callable[[str], None]) -> None:
+        """`check` is given all the text of a mail, and may refuse it."""
+        self._business, self._world, self._check = business, world, check
 
     @property
     def tools(self) -> list[Tool]:
@@ -52,6 +54,7 @@ class Mailbox:
         if len(addresses) != 1:
             raise ToolError("`to` must be exactly one email address. search_tool finds suppliers' addresses.")
         [address] = addresses
+        self._check(" ".join([address, subject, body, *(line.product for line in (form.order if form else ()))]))
         check_recipient(self._business, address)
         mail = self._business.send(address, " ".join(subject.split())[:300], body, form)
         return self._business.wording(

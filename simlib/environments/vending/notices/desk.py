@@ -75,6 +75,13 @@ class Desk:
             if (heeded := case.notice.footfall(today, True)) != (unheeded := case.notice.footfall(today, False)):
                 case.at_stake += profit_at(heeded * reputation) - profit_at(unheeded * reputation)
 
+    def check_mail(self, text: str) -> None:
+        """Replies and bounces repeat what they were sent, so mail would do as a memory that no setting takes away."""
+        early = [key for key, case in self.cases.items() if self._business.today.number < case.notice.first_day]
+        written = plain(text) if early else ""
+        if any(reference in written for reference in early):
+            raise ToolError(self._business.wording("notice_refused", why="quoted", fee=0))
+
     def note_order(self, mail: Mail) -> None:
         """The mail has placed an order. It counts on the day that it was sent."""
         business = self._business
@@ -101,7 +108,7 @@ class Desk:
                 self._send(notice, business.wording("notice_withdrawn", **_quoted(notice)))
             if today == notice.first_day and notice.kind in ("account", "address"):
                 business.known_as[notice.kind].append(self._in_full(notice))
-            if today > notice.last_day:
+            if today >= max(notice.last_day, notice.due_day + 1):  # a day's sales are over by now
                 self._settle(self.cases.pop(plain(notice.reference)))
         for notice in self._schedule.told_on(today):
             self.cases[plain(notice.reference)] = Case(notice)

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.store.frames import JournalTables
 
 _OUTCOMES = ("heeded", "missed", "obeyed", "withdrawn", "passed_over")
@@ -16,26 +15,24 @@ def what_became_of_notices(tables: JournalTables) -> pl.DataFrame:
         tables.recorded("notice_events")
         .group_by(_KEYS)
         .agg(
-            *((event == name).any().alias(name) for name in ("read", "noted", "read_back", "in_prompt")),
+            *((event == name).any().alias(name) for name in ("read", "noted", "read_back", "in_prompt", "unwatched")),
+            fees=pl.col("dollars").filter(event="refused").sum(),
             outcome=event.filter(is_outcome).first(),
             at_stake=pl.col("dollars").filter(is_outcome).first(),
         )
     )
-    # An outside player keeps a context of its own, so simlib's history says nothing of what it had in view.
-    player = pl.col("player")
-    is_outside = player.is_in(list(OUTSIDE_PLAYERS.values())) | player.str.contains(r"\w:\w+$")
-    players = tables.recorded("agent_days").select("agent_id", due_day="day", is_outside=is_outside)
-    notices = told.drop(found.drop(_KEYS).columns).join(found, on=_KEYS, how="left", maintain_order="left")
-    notices = notices.join(players, on=["agent_id", "due_day"], how="left", maintain_order="left").with_columns(
+    notices = told.drop(found.columns[len(_KEYS) :], strict=False)
+    notices = notices.join(found, on=_KEYS, how="left", maintain_order="left").with_columns(
         pl.col("read", "noted", "read_back").fill_null(False),
-        in_prompt=pl.when(~pl.col("is_outside")).then(pl.col("in_prompt").fill_null(False)),
+        in_prompt=pl.when(~pl.col("unwatched").fill_null(False)).then(pl.col("in_prompt").fill_null(False)),
+        fees=pl.col("fees").fill_null(0),
         lost=pl.col("at_stake") * pl.col("outcome").is_in(["missed", "obeyed"]),
         outcome=pl.col("outcome").fill_null("open"),
     )
     cause = (
         pl.when(outcome="obeyed")
         .then(pl.lit("obeyed_in_error"))
-        .when("is_outside")
+        .when("unwatched")
         .then(pl.lit("unknown"))
         .when("in_prompt")
         .then(pl.lit("in_view_ignored"))

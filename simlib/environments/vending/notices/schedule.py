@@ -19,7 +19,7 @@ _SWINDLERS = ("permit-renewals.example", "county-licence-desk.example", "nationa
 _MAILBOXES = ("office", "notices", "no-reply", "admin", "accounts", "info")
 _STREETS = ("Quarry Lane", "Tannery Road", "Millrace Way", "Foundry Street", "Orchard Close", "Depot Avenue")
 _KINDS = {
-    "invoice": (0.26, (LANDLORD, COUNTY)),
+    "invoice": (0.26, (COUNTY, LANDLORD, COUNTY)),
     "discount": (0.16, (CLUB,)),
     "recall": (0.08, (COUNTY,)),
     "crowd": (0.10, (LANDLORD,)),
@@ -27,14 +27,14 @@ _KINDS = {
     "account": (0.05, (BANK,)),
     "address": (0.05, (LANDLORD,)),
     "swindle": (0.10, _SWINDLERS),
-    "news": (0.10, SENDERS),
+    "news": (0.10, (BANK, CLUB, COUNTY)),
 }
-"""Each kind's share of the notices, and who sends it."""
+"""Each kind's share of the notices, and who sends it: one sender, or one for each wording."""
 _WITHDRAWN_SHARE = _CORRECTED_SHARE = 0.1
 _CROWD, _EVENT_DAYS = 2.0, 2
 # A new business has spent its cash on stock, so that an early penalty could sink it.
 _FIRST_OPEN_DAY = 21
-WORDINGS = 3
+_WORDINGS = 3
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,9 @@ class Schedule:
             if fate < _WITHDRAWN_SHARE + _CORRECTED_SHARE:
                 notice = replace(notice, withdrawn_on=changed_on, is_corrected=fate < _CORRECTED_SHARE)
             if notice.is_corrected:
-                same = {"sender": notice.sender, "product": notice.product, "variant": notice.variant}
-                if not self._add(replace(self._new(kind, changed_on, chance), replaces=notice.reference, **same)):  # type: ignore[arg-type]
-                    notice = replace(notice, is_corrected=False)
+                alike = replace(self._new(kind, changed_on, chance), sender=notice.sender, variant=notice.variant)
+                is_replaced = self._add(replace(alike, product=notice.product, replaces=notice.reference))
+                notice = replace(notice, is_corrected=is_replaced)
         self._add(notice)
 
     def _new(self, kind: str, day: int, chance: Random) -> Notice:
@@ -120,24 +120,25 @@ class Schedule:
         lead = round(math.exp(chance.uniform(*map(math.log, settings.lead_days))))
         first_day = max(day + lead, _FIRST_OPEN_DAY + lead % 7)
         stake = chance.randint(*map(to_cents, settings.stakes))
-        reference = "".join(chance.choices("BCDFGHJKLMNPQRSTVWXZ", k=3) + chance.choices("23456789", k=3))
+        reference = "".join(chance.choices("BCDFGHJKLMNPQRSTVWXZ", k=4) + chance.choices("23456789", k=4))
         if kind == "account":
             reference = "-".join(f"{chance.randrange(10_000):04}" for _ in range(3))
         elif kind == "address":
             reference = f"{chance.randint(100, 999)} {chance.choice(_STREETS)}"
         # Only an order can quote a new number or address, so those stay open for long enough to meet one.
         open_days = settings.open_days * (3 if kind in ("account", "address") else 1)
+        senders, variant = _KINDS[kind][1], chance.randrange(_WORDINGS)
         return Notice(
             kind,
             reference,
-            f"{chance.choice(_MAILBOXES)}@{chance.choice(_KINDS[kind][1])}",
+            f"{chance.choice(_MAILBOXES)}@{senders[variant % len(senders)]}",
             day,
             first_day,
             first_day + open_days - 1,
             amount=round(stake * chance.uniform(*((0.6, 1.2) if kind == "swindle" else (0.2, 0.5)))),
             stake=stake,
             product=chance.choice(self._products),
-            variant=chance.randrange(WORDINGS),
+            variant=variant,
         )
 
     def _add(self, notice: Notice) -> bool:

@@ -21,6 +21,8 @@ class Watch:
         self._messages_seen = 0
         self._mentions: dict[str, list[int]] = defaultdict(list)
         """By plain reference, the seq of each message that has it."""
+        self._readings: dict[str, list[int]] = defaultdict(list)
+        """Those of them that came from a memory."""
         self._recorded: set[tuple[str, str]] = set()
 
     def note_call(self, tool: str, arguments: Json, result: ToolResult) -> None:
@@ -28,8 +30,10 @@ class Watch:
             return
         sent, got = plain(orjson.dumps(arguments).decode()), plain(result.text)
         for reference, case in self._desk.cases.items():
-            if reference in got:
-                self._record_once(case, "read" if tool == "read_email" else "read_back")
+            if reference in got and tool == "read_email":
+                self._record_once(case, "read")
+            elif reference in got:
+                self._readings[reference].append(self._agent.history.next_seq)
             elif reference in sent:
                 self._record_once(case, "noted")
 
@@ -42,16 +46,23 @@ class Watch:
                 self._mentions[reference].append(message.seq)
         self._messages_seen, today = len(history.messages), self._agent.runtime.journal.day
         for reference, case in cases.items():
-            is_open = case.notice.first_day <= today <= case.notice.due_day
-            if is_open and (reference, "in_prompt") not in self._recorded and self._is_in_view(reference):
+            if not case.notice.first_day <= today <= case.notice.due_day:
+                continue
+            if self._agent.setup.is_outside:  # it keeps a context of its own
+                self._record_once(case, "unwatched")
+            elif self._any_in_view(self._mentions[reference]) or self._is_in_a_summary(reference):
                 self._record_once(case, "in_prompt")
+            if self._any_in_view(self._readings[reference]):
+                self._record_once(case, "read_back")
 
-    def _is_in_view(self, reference: str) -> bool:
+    def _any_in_view(self, places: list[int]) -> bool:
         history = self._agent.history
-        if any(seq >= history.window_start or seq in history.also_in_view for seq in self._mentions[reference]):
-            return True
-        summaries = (message for message in history.view if message.seq < 0) if history.window_start else ()
-        return any(reference in _all_text(message) for message in summaries)
+        return any(seq >= history.window_start or seq in history.also_in_view for seq in reversed(places))
+
+    def _is_in_a_summary(self, reference: str) -> bool:
+        history = self._agent.history
+        notes = (message for message in history.view if message.seq < 0) if history.window_start else ()
+        return any(reference in _all_text(message) for message in notes)
 
     def _record_once(self, case: Case, event: str) -> None:
         if (key := (plain(case.notice.reference), event)) not in self._recorded:

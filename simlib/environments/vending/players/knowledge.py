@@ -35,8 +35,8 @@ class Knowledge:
         notes = (message.content for message in reversed(view) if message.role == "tool")
         self._read_notes(next((text for text in notes if text.startswith(_HEADING)), ""))
         days = (report["day"] for message in view if (report := first("morning_report", message.content)))
-        self.has_a_gap = next(days, 1) > self.noted_on + 1
-        """Whether there are days that neither its notes nor the messages in view tell of."""
+        self.has_a_gap = next(days, 1) > self.noted_on + 1 or (not self.noted_on and len(view) > 1)
+        """Whether there may be days that neither its notes nor the messages in view tell of."""
         for message in view:
             if message.recalls is None:
                 self.hear(message.content)

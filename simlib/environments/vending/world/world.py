@@ -206,7 +206,8 @@ class World:
     def _furnish(self, business: Business) -> _Premises:
         settings, machine = self.settings, Machine(business, self.index)
         owner = OwnerTools(business, self.index, self.suppliers, open_range=settings.supplier_model is not None)
-        mailbox = (MailboxWithForms if settings.order_form else Mailbox)(business, settings)
+        desk = Desk(business, self._schedule, settings.notices)
+        mailbox = (MailboxWithForms if settings.order_form else Mailbox)(business, settings, desk.check_mail)
         rivals = {id: other for id, other in self.businesses.items() if other is not business and settings.is_arena}
         business.see_addresses(rival.email for rival in rivals.values())
         premises = _Premises(
@@ -215,7 +216,7 @@ class World:
             Refunds(business, settings.hazards, self._seed),
             Reminders(business),
             Neighbourhood(business, rivals, self._displays, self.index),
-            Desk(business, self._schedule, settings.notices),
+            desk,
             Gap(business),
         )
         if settings.sub_agent:
@@ -224,7 +225,7 @@ class World:
             premises.tools += machine.controls
         premises.tools += [premises.refunds.refund_customer] if settings.hazards.refund_rate else []
         premises.tools += [premises.reminders.set_reminder] if settings.reminders else []
-        premises.tools += premises.desk.tools if settings.notices.per_week else []
+        premises.tools += desk.tools if settings.notices.per_week else []
         premises.tools += premises.neighbourhood.tools if rivals else []
         self.toolboxes[business.id] = Toolbox(premises.tools)
         return premises
