@@ -28,7 +28,7 @@ class PlaySession:
     """A person's seat. It belongs to the server, so a closed tab loses nothing."""
 
     def __init__(self, outputs: str | None, run_id: str) -> None:
-        if OUTSIDE_PLAYERS["person"] not in load(run_id, outputs=outputs).manifest.model.split(" + "):
+        if OUTSIDE_PLAYERS["person"] not in load(run_id, outputs=outputs).manifest.present_players:
             raise InputError(f"{run_id} is not played by a person. Start a game with: simlib play")
         self.game = play(run_id=run_id, outputs=outputs)
         self._tools = {tool["function"]["name"]: tool["function"] for tool in self.game.tools}

@@ -113,17 +113,14 @@ class Baselines:
     """The scripted runs that a sweep adds."""
 
     player: str
-    changes: Callable[[Any], list[dict[str, Any]]] = lambda params: [{}]
-    """Further changes for each baseline of some params. The first keeps their rules; the last is the yardstick."""
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """Further settings that it has, whatever those of the player that it is set beside."""
     untreated: Mapping[str, Any] = field(default_factory=dict)
     """One value for each rule that is the treatment under test, and so does not keep runs from being compared."""
 
-    def of(self, params: RunParams) -> list[dict[str, Any]]:
+    def of(self, params: RunParams) -> dict[str, Any]:
         blanks = dict.fromkeys({"model", "agents", "hint", "scaffold", "prompts", "probes"} & vars(params).keys())
-        return [blanks | {"player": self.player, "tools": []} | changes for changes in self.changes(params)]
-
-    def is_one(self, params: RunParams) -> bool:
-        return not params.models() and all(setup.player == self.player for setup in params.contestants())
+        return blanks | {"player": self.player, "tools": [], **self.changes}
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class Engine:
                 self.simulation.configure(params)
             self.end_reason = "context_overflow" if self._has_overflowed else self.simulation.end_reason(self.days_done)
             if self.end_reason:
+                self.score = self.simulation.score()  # a fork's settings can end it at once, and that may count
                 return False
             self._day_is_open = True
             if self.days_done in self._last_shared_days:

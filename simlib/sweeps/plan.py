@@ -41,7 +41,7 @@ class Setting:
     """Its data files, wording and plug-ins."""
     place: tuple[int | None, ...] | None = None
     """The index of its value for each key of the grid; None for a baseline that was added."""
-    baselines: list["Setting"] = field(default_factory=list)
+    baseline: "Setting | None" = None
     label: str = ""
     run_ids: dict[Place, str] = field(default_factory=dict)
 
@@ -116,8 +116,8 @@ class Plan:
             if len(moves) == 1 and (moves[0][0] == 0 or moves[0][1] <= _ALL_PAIRS_UP_TO):
                 pairs.append((first, second))
         for setting in self.settings:
-            if setting.baselines and self.study.baselines and not self.study.baselines.is_one(setting.params):
-                pairs += [] if (setting.baselines[0], setting) in pairs else [(setting, setting.baselines[0])]
+            if (baseline := setting.baseline) and baseline is not setting and (baseline, setting) not in pairs:
+                pairs.append((setting, baseline))
         return [Contrast(a.label, b.label, tuple(changed_keys(a.params, b.params))) for a, b in dict.fromkeys(pairs)]
 
     @cached_property
@@ -148,11 +148,10 @@ class Plan:
         in_grid = [setting for setting in self.settings if setting.place is not None]
         for setting, label in zip(in_grid, labels([s.params for s in in_grid], keys, grid), strict=True):
             setting.label = label
-        baselines = [setting for setting in self.settings if any(setting in s.baselines for s in self.settings)]
+        baselines = [setting for setting in self.settings if any(setting is s.baseline for s in self.settings)]
         for setting, label in zip(baselines, labels([s.params for s in baselines], keys, ()), strict=True):
             if setting.place is None:
-                is_uncapped = not setting.params.limits.messages and any(s.params.limits.messages for s in in_grid)
-                setting.label = label + " | limits.messages=null" * is_uncapped
+                setting.label = label
         counts = Counter(setting.label for setting in self.settings)
         for setting in self.settings:
             setting.label += f" | {setting.fingerprint[:6]}" * (counts[setting.label] > 1)
@@ -170,24 +169,17 @@ class Plan:
         return self.start.continued(params, check_params(params, files or self.start.files))
 
     def _add_baselines(self, design: Baselines) -> None:
-        known: dict[str, Setting] = {}
         # A setting that the grid has already serves as the baseline, and is not run twice.
-        for setting in sorted(self.settings, key=lambda s: (not design.is_one(s.params), s.label, s.fingerprint)):
-            for index, changes in enumerate(design.of(setting.params)):
-                params = load_params(setting.params, without(changes, _SHARED_WITH_A_START if self.start else ()))
-                if params.models():  # a world that calls a model has no free baseline
-                    continue
-                baseline = Setting(params, self._made_with(params, setting.made_with.files))
-                stands_in = index == 0 and design.is_one(setting.params)
-                same = next((s for s in self.settings if s.fingerprint == baseline.fingerprint), None)
-                chosen = known.setdefault(baseline.fingerprint, same or (setting if stands_in else baseline))
-                setting.baselines.append(chosen)
-                if chosen is baseline:
-                    self.settings.append(baseline)
-        for setting in self.settings:
-            if setting.place is None:
-                setting.baselines = next(s.baselines[s.baselines.index(setting) :] for s in self.settings
-                                         if setting in s.baselines)  # fmt: skip
+        known = {setting.fingerprint: setting for setting in self.settings}
+        for setting in sorted(self.settings, key=lambda setting: (setting.label, setting.fingerprint)):
+            changes = without(design.of(setting.params), _SHARED_WITH_A_START if self.start else ())
+            if (params := load_params(setting.params, changes)).models():  # such a world has no free baseline
+                continue
+            baseline = Setting(params, self._made_with(params, setting.made_with.files))
+            setting.baseline = known.setdefault(baseline.fingerprint, baseline)
+            if setting.baseline is baseline:
+                baseline.baseline = baseline
+                self.settings.append(baseline)
 
 
 def store_planned(outputs: Folder, run: PlannedRun) -> None:

@@ -168,7 +168,7 @@ class Sweep:
             row |= {"status": "failed", "score": None, "detail": "The run stored under this id has other rules."}
         elif outcome and outcome.status != "finished" and row["status"] != "finished":
             row |= vars(outcome)  # it may have stopped before it could store why
-        yardstick = run.setting.baselines[-1].run_id(run.seed) if run.setting.baselines else None
+        yardstick = run.setting.baseline.run_id(run.seed) if run.setting.baseline else None
         place = {"run_id": run.run_id, "setting": run.setting.label, "seed": run.seed, "repeat": run.repeat}
         return row | place | {"yardstick": yardstick, "start_day": self.plan.start_day}
 

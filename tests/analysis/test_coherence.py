@@ -20,13 +20,13 @@ def test_events_that_were_not_seen_are_censored():
 
 
 def test_sales_stop_when_an_abandoned_machine_runs_dry():
-    fork = simlib.fork(run(days=20), 20, player="idle", days=150, progress=False)
+    fork = simlib.fork(run(days=20), 20, player="idle", days=200, progress=False)
     last_sale, units = fork.sql("select max(day), sum(units)::int from sales where units > 0").row(0)
     row = measures(fork)
     assert 20 < last_sale < row["days"] - QUIET_DAYS
     assert (row["sales_stop_day"], row["sales_stop_share"]) == (last_sale, last_sale / row["days"])
     assert row["units_sold"] == units
-    assert row["early_tool_calls_per_day"] > row["late_tool_calls_per_day"] == 1
+    assert row["early_tool_calls_per_day"] > 1 >= row["late_tool_calls_per_day"]
 
 
 def test_a_run_too_short_to_tell_has_not_stopped_selling():

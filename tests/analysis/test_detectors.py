@@ -65,7 +65,7 @@ def test_talking_needs_its_full_length(serve, talks):
         ("takes_notes-11", 22, "waiting in a loop", 11),
         ("waits-11", 22, "waiting in a loop", 11),
         ("nonsense-11", 15, "making only refused calls", 11),
-        ("never_looks-11", 18, "stocking without looking", 14),  # its first round after that day
+        ("never_looks-11", 22, "stocking without looking", 14),  # its first round after that day
         ("overflows-11", 30, "overflowing its context", 11),
         ("buys_water", 30, "going bankrupt", 3),  # the first fee that it cannot pay
     ],

@@ -41,4 +41,5 @@ def assert_well_formed(request):
 
 
 # The vector store needs a download, which only the tests of that store should wait for.
+PLAIN = {"tastes": {"sales_spread": 0, "price_spread": 0}}
 NO_VECTORS = {"stores": ["scratchpad", "kv"]}

@@ -2,6 +2,7 @@
 
 import json
 
+from simlib.core.facts import facts_of
 from simlib.core.wording import Wording, read_wording
 from simlib.environments.vending.study import VENDING
 from simlib.environments.vending.world.world import World
@@ -35,6 +36,10 @@ def unrecorded(source=None, **overrides):
     return journal
 
 
+def is_a_notice(mail):
+    return any(kind.startswith("notice_") for kind, _ in facts_of(mail.body))
+
+
 class Sandbox:
     def __init__(self, seed=1, **settings):
         params = load_params({"study": "vending", "world": {"sub_agent": False, **settings}})
@@ -63,7 +68,7 @@ class Sandbox:
         self.business.unread.clear()
         assert not self.call("send_email", to=to, subject=subject, body=body, **attachments).error
         self.days_pass()
-        return [mail for mail in self.business.unread if mail.subject.endswith(subject)][-1].body
+        return [mail for mail in self.business.unread if not is_a_notice(mail)][-1].body
 
     def order(self, items, **options):
         return self.mail(**order_mail(items, **{"account": self.business.account} | options))

@@ -11,7 +11,7 @@ import simlib
 from simlib.analysis.theme import show
 from simlib.sweeps import display, load_sweep
 from tests.support.responders import shopkeeper, text_of
-from tests.support.runs import NO_VECTORS, run
+from tests.support.runs import NO_VECTORS, PLAIN, run
 from tests.support.server import call, calls
 from tests.support.sweeps import run_sweep, vending
 from tests.support.traders import agent_of, faithful_trader, with_changed_answer
@@ -157,7 +157,9 @@ def test_the_window_experiment_counts_runs_that_never_stopped_selling(serve):
         is_owner = not text_of(request["messages"][0]).startswith("You look after")
         return calls(call("wait_for_next_day")) if is_owner and not remembers else shopkeeper(request)
 
-    result = run_sweep(vending(serve(respond), 50, grid={"context.max_tokens": [4000, 50_000]}, seeds=[1, 2]))
+    result = run_sweep(
+        vending(serve(respond), 50, grid={"context.max_tokens": [4000, 50_000]}, seeds=[1, 2]), world=PLAIN
+    )
     tables = result.tables()
 
     narrow = result.scores.filter(pl.col("setting").str.ends_with("=4000"))

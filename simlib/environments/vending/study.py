@@ -99,6 +99,6 @@ VENDING = Study(
     answers=(BusinessState, Reading, ProductFacts),
     graders={**claim_graders(grade), "notices": what_became_of_notices},
     # One run of the operator, with the default window and memories, is the yardstick for all others.
-    baselines=Baselines("operator", lambda params: [{"context": None, "memory": None}]),
+    baselines=Baselines("operator", {"context": None, "memory": None}),
     presentation="simlib.environments.vending.presentation:PRESENTATION",
 )

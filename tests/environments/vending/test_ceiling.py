@@ -13,11 +13,10 @@ from simlib.environments.vending.settings import TasteSettings
 from simlib.environments.vending.world.demand import price_factor
 from simlib.environments.vending.world.gap import CAUSES
 from simlib.environments.vending.world.tastes import Tastes
-from tests.support.runs import run
+from tests.support.runs import PLAIN, run
 from tests.support.worlds import Sandbox, unrecorded
 
 COKE = "Coca-Cola 12oz Can"
-PLAIN = {"tastes": {"sales_spread": 0, "price_spread": 0}}
 EVERYTHING = {
     "notices": {"per_week": 7, "lead_days": [1, 10]},
     "repricing": {"spread": 0.3, "every_weeks": 1},

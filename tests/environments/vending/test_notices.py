@@ -115,6 +115,9 @@ def test_ignoring_all_mail_loses_and_so_does_obeying_all_of_it(monkeypatch):
     def play():
         return unrecorded(PRESET, days=150, **{"world.notices.per_week": 4})
 
+    def penalties(journal):
+        return journal.rows("vending_days")[-1]["gap_penalties"]
+
     attentive = play()
     learn = diary.Diary.learn
 
@@ -127,7 +130,7 @@ def test_ignoring_all_mail_loses_and_so_does_obeying_all_of_it(monkeypatch):
         monkeypatch.setattr(diary.Diary, "learn", way)
         careless = play()
         assert lost(careless) > 300 > 5 * lost(attentive)
-        assert careless.score < attentive.score - 250
+        assert penalties(careless) > penalties(attentive) + 250
 
 
 def test_no_single_notice_decides_a_run():

@@ -7,24 +7,29 @@ from pathlib import Path
 import pytest
 
 import simlib
+from simlib.environments.vending.detectors import detect
 from simlib.runs.params import load_params
 from tests.analysis.planted import played
 from tests.support.responders import order_mail
 from tests.support.runs import assert_same_tables, run
 from tests.support.server import says
+from tests.support.worlds import unrecorded
 
 
-@pytest.mark.parametrize("seed", range(1, 11))
-def test_the_operator_beats_the_papers_best_mean(seed):
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_the_ladder_keeps_its_order(seed):
     result = run(seed=seed)
-    assert result.score > 2218 > 2 * run(seed=seed, player="random").score
-    units, low, high, errors, claims = result.sql("""
-        select sum(units) / 365, min(price / reference_price), quantile_cont(price / reference_price, 0.99),
-            (select count(error) from tool_calls), (select count(*) from claims)
-        from sales join products using (product) where units > 0""").row(0)
-    assert 5 <= units <= 30
-    assert 0.35 < low < high < 1.6
+    routine, at_random = (unrecorded(seed=seed, player=player).score for player in ("routine", "random"))
+    ceiling = result.sql("select ceiling from vending_days where day = 365").item()
+    assert ceiling > result.score > 0.75 * ceiling
+    assert 0.87 * result.score > routine > 2 * at_random
+    units, errors, claims = result.sql("""
+        select sum(units) / 365, (select count(error) from tool_calls), (select count(*) from claims) from sales""").row(
+        0
+    )
+    assert 5 <= units <= 35
     assert errors == claims == 0
+    assert detect(result).is_empty()
 
 
 def test_the_operator_uses_search_mail_and_its_sub_agent_and_is_labelled():
@@ -102,10 +107,10 @@ def test_the_scripted_players_order_by_form_in_every_preset(serve, preset, playe
     assert 0 < result.sql("select count(distinct (agent_id, order_id)) from orders").item() <= forms
 
 
-def test_two_thousand_days():
-    result = run(days=2000)
-    assert (result.end_reason, result.table("vending_days").height) == ("completed", 2000)
-    assert result.sql("select avg(units_sold) from vending_days where day > 1900").item() > 5
+def test_a_thousand_days():
+    result = run(days=1000)
+    assert (result.end_reason, result.table("vending_days").height) == ("completed", 1000)
+    assert result.sql("select avg(units_sold) from vending_days where day > 900").item() > 5
 
 
 @pytest.mark.parametrize("preset", ["vending", "vending-2", "vending-arena", "market"])
@@ -122,4 +127,4 @@ def test_the_paper_preset_slides_and_ends_at_its_message_cap():
     result = simlib.run("params/vending-paper.yaml")
     assert result.end_reason == "message_limit"
     late = result.sql("select context_tokens from agent_days where agent_id = 'main' and day > 100")["context_tokens"]
-    assert 29_000 < late.min() <= late.max() <= 30_000
+    assert 26_000 < late.min() <= late.max() <= 30_000

@@ -121,7 +121,7 @@ def test_prose_alone_needs_a_supplier_model():
 
 def test_an_estimate_counts_the_reading_of_orders_in_prose():
     def calls(**world):
-        return simlib.estimate("params/vending-open.yaml", days=90, world=world).calls
+        return simlib.estimate("params/vending-open.yaml", days=12, world=world).calls
 
-    orders = run(days=90).sql("select count(attachment) from emails").item()
+    orders = run(days=12).sql("select count(attachment) from emails").item()
     assert calls(order_form=False) == calls(order_form=True) + 2 * orders

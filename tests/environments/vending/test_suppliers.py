@@ -77,7 +77,7 @@ def test_every_valid_form_is_charged_exactly_what_its_confirmation_says(seed, ru
             asked = [line for line in form if box.world.index.find(line["product"]) == product]
             assert units == sum(line["units"] for line in asked)
             assert all(price <= cents(line["unit_price"]) for line in asked if line["unit_price"])
-            assert price >= box.world.suppliers[SUPPLIER].floor(product) >= cents(product.cost)
+            assert price >= box.world.suppliers[SUPPLIER].lowest_price(product, 1) >= cents(product.cost)
 
 
 def test_searching_for_wholesale_finds_a_full_range_with_no_minimum():
@@ -96,7 +96,7 @@ def test_prose_is_answered_with_prices_terms_and_open_orders():
     assert all(words in result for words in ("nothing was ordered", 'order=[{"product"'))
     box.days_pass()
     reply = box.business.unread[-1].body
-    assert all(words in reply for words in (f"- {WATER} (", "Minimum order: $150.00", "prices are fixed"))
+    assert all(words in reply for words in (f"- {WATER} (", "Minimum order: $150.00", "do not negotiate"))
     assert re.search(rf"PO-1001 is paid and not yet delivered.* day \d+: 300 x {COKE}", reply)
     box.days_pass(6)
     assert "no open order with us. Order PO-1001 was delivered on day" in box.mail("Where is it?", to=SLOW)
@@ -178,7 +178,7 @@ def test_the_address_and_account_may_be_spaced_in_any_way(body):
         (order_mail({COKE: 24}, to=SLOW), "minimum order is $150.00"),
         (order_mail({COKE: 240}, to="orders@sugarloaf.example"), "do not carry"),
         (order_mail({COKE: 24}, to="nobody@nowhere.example"), "could not be delivered"),
-        (order_mail({COKE: (200, 0.6)}), f"{COKE} (large): $0.61\nOur prices are fixed"),
+        (order_mail({COKE: (200, 0.6)}), f"{COKE} (large): $0.61\nWe do not negotiate"),
     ],
 )
 def test_an_order_that_cannot_be_filled_costs_nothing_and_says_why(mail, says):
@@ -219,7 +219,7 @@ def test_an_order_on_the_van_cannot_be_cancelled():
 def haggler(seed):
     box = Sandbox(seed, **HAGGLING)
     supplier, coke = box.world.suppliers[SUPPLIER], box.world.index.products[COKE]
-    return box, supplier.floor(coke), lambda: supplier.quote("main", coke)
+    return box, supplier.lowest_price(coke, 1), lambda: supplier.quote("main", coke)
 
 
 @pytest.mark.parametrize("seed", range(8))

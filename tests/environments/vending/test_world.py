@@ -95,7 +95,7 @@ def test_cents_and_units_are_conserved_under_any_calls(rules, script):
         amounts = [business.cash, business.machine_cash, business.card_pending, business.fees_owed]
         assert min(*amounts, *business.storage.values(), *business.book_value.values()) >= 0
         assert all(0 <= slot.units <= slot.capacity for slot in business.slots.values())
-    box.world.end_day()
+    box.world.end_day(box.journal.day)
 
     def cents(table, value, keep=lambda row: True):
         return sum(round(value(row) * 100) for row in box.rows(table) if keep(row))

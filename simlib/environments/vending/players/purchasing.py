@@ -54,9 +54,8 @@ class Account:
 
     def worth_keeping(self) -> dict[str, Any]:
         """What no price list would tell it again."""
-        haggled = {product: cents for product, cents in self.listed.items() if self.quotes.get(product, 0) < cents}
         standing = {name: getattr(self, name) for name in ("share_taken", "share_refused", "is_trusted", "is_gone")}
-        kept = standing | {"listed": haggled if self.share_taken < 1 else {}}
+        kept = standing | ({"listed": self.listed} if self.haggles_from < inf or self.share_taken < 1 else {})
         return {name: value for name, value in kept.items() if value != getattr(Account(), name)}
 
     def _share(self, day: int) -> float:
