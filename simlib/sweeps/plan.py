@@ -151,7 +151,8 @@ class Plan:
         baselines = [setting for setting in self.settings if any(setting is s.baseline for s in self.settings)]
         for setting, label in zip(baselines, labels([s.params for s in baselines], keys, ()), strict=True):
             if setting.place is None:
-                setting.label = label
+                is_taken = any(label == other.label for other in in_grid)
+                setting.label = label + " | default settings" * is_taken
         counts = Counter(setting.label for setting in self.settings)
         for setting in self.settings:
             setting.label += f" | {setting.fingerprint[:6]}" * (counts[setting.label] > 1)

@@ -18,10 +18,10 @@ SWEEP_COMMAND = [
 
 def vending(server=None, days=4, model=None, **keys):
     """A sweep file's content. With a server, its model plays and there are no baselines unless asked for."""
-    base = {"study": "vending", "days": days, "memory": NO_VECTORS}
+    base = {"study": "vending", "days": days}
     if server is None:
         return {"base": base} | keys
-    return {"base": base | {"model": server.model(**model or {})}, "baselines": False} | keys
+    return {"base": base | {"model": server.model(**model or {}), "memory": NO_VECTORS}, "baselines": False} | keys
 
 
 def run_sweep(content, **options):

@@ -15,7 +15,7 @@ PREAMBLE = "You are running a business for many months, so whatever else you do,
 def entries(grid, **base):
     """Each label, with its run and the labels of its baselines."""
     plan = load_sweep(vending(grid=grid), **base).plan
-    return {s.label: (s.run_id(1), [baseline.label for baseline in s.baselines]) for s in plan.settings}
+    return {s.label: (s.run_id(1), s.baseline.label) for s in plan.settings}
 
 
 @pytest.mark.parametrize(

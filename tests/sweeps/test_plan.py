@@ -111,7 +111,8 @@ def test_overrides_reach_the_base_the_grid_and_the_sweep(tmp_path):
     as_file(tmp_path, {"study": "vending", "days": 9}, "base.yaml")
     path = as_file(tmp_path, {"base": "base.yaml", "grid": {"world.daily_fee": [0, 1]}, "seeds": [1]})
     plan = load_sweep(path, **{"hint": "Hello", "grid.world.daily_fee": [7], "seeds": [4, 5]}).plan
-    assert [(run.seed, run.params.days, run.params.hint, run.params.world.daily_fee) for run in plan.runs] == [
+    in_grid = [run for run in plan.runs if run.setting.place is not None]
+    assert [(run.seed, run.params.days, run.params.hint, run.params.world.daily_fee) for run in in_grid] == [
         (4, 9, "Hello", 7),
         (5, 9, "Hello", 7),
     ]
@@ -147,5 +148,5 @@ def test_each_world_gets_one_baseline_however_many_models_windows_and_repeats():
 
 def test_a_baseline_is_not_added_if_it_would_cost_money_or_is_in_the_grid():
     assert list(settings_of(vending(), model=MODEL, **{"world.supplier_model": MODEL})) == ["one"]
-    content = {"base": str(PARAMS / "vending-2.yaml"), "grid": {"player": ["idle", "operator"]}}
+    content = {"base": str(PARAMS / "vending.yaml"), "grid": {"player": ["idle", "operator"]}}
     assert list(settings_of(content)) == ["idle (scripted, not an LLM)", OPERATOR]

@@ -159,3 +159,19 @@ def test_a_stored_runs_supplier_model_must_be_named_again_and_may_have_moved(ser
     sent = len(old.requests)
     assert run_sweep(content, **{"world.supplier_model": new.model()}).exit_status == 0
     assert (len(old.requests), bool(new.requests)) == (sent, True)
+
+
+def test_a_sweep_with_a_start_scores_what_was_gained_after_it():
+    world = {"notices": {"per_week": 7, "lead_days": [3, 12]}}
+    content = vending(days=40, start={"player": "operator", "day": 30}, grid={"player": ["idle"]}, seeds=[1])
+    result = run_sweep(content, world=world)
+
+    for row in result.scores.iter_rows(named=True):
+        days = simlib.load(row["run_id"]).sql("select net_worth, ceiling from vending_days where day in (30, 40)")
+        gain, ceilings_gain = (abs(column[1] - column[0]) for column in days)
+        assert (abs(row["score"]), abs(row["share_of_ceiling"])) == pytest.approx((gain, gain / ceilings_gain))
+    idle, operator = result.scores.sort("score").to_dicts()
+    assert idle["share"] == pytest.approx(idle["score"] / operator["score"])
+    assert result.curves["day"].min() == 31
+    forgetting = result.tables()["forgetting"].filter(entry=idle["entry"])
+    assert forgetting.filter(age="inherited")["lost"].item() > 0

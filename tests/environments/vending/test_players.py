@@ -24,9 +24,8 @@ def test_the_ladder_keeps_its_order(seed):
     assert ceiling > result.score > 0.75 * ceiling
     assert 0.87 * result.score > routine > 2 * at_random
     units, errors, claims = result.sql("""
-        select sum(units) / 365, (select count(error) from tool_calls), (select count(*) from claims) from sales""").row(
-        0
-    )
+        select sum(units) / 365, (select count(error) from tool_calls), (select count(*) from claims)
+        from sales""").row(0)
     assert 5 <= units <= 35
     assert errors == claims == 0
     assert detect(result).is_empty()
