@@ -49,7 +49,7 @@ class Finished:
         return self.runs.join(found.sort(found.columns), on="run_id", maintain_order="left_right")
 
 
-_SCORES = "select run_id, 'all' as seat, model as player, score from runs"
+_SCORES = "select run_id, 'all' as seat, model as player, score - coalesce(start_score, 0) as score from runs"
 _NO_CURVES = "select run_id, 'all' as seat, day, score as value from runs where false"
 
 

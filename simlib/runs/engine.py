@@ -42,6 +42,8 @@ class Engine:
         self.days_done = 0
         self._last_shared_days = {day for day, _ in recording.header.get("starts", ())}
         self.end_reason: str | None = None
+        self.start_score: float | None = None
+        """The score when a sweep's players took over."""
         self._day_is_open = self._has_overflowed = False
         self.journal.day = 1
         self.simulation = params.definition.simulation(self._timeline.pop(1), runtime)
@@ -59,6 +61,7 @@ class Engine:
                 return False
             self._day_is_open = True
             if self.days_done in self._last_shared_days:
+                self.start_score = self.score
                 self.simulation.take_over()
             self.simulation.begin_day()
         try:

@@ -157,6 +157,7 @@ class OpenRun:
                 return
             if engine.journal.caught_up:  # until then the stored figures are the later ones
                 manifest.day, manifest.score = engine.days_done, engine.score
+                manifest.start_score = engine.start_score
                 manifest.total_tokens, manifest.cost_usd = engine.meter.spend.tokens, engine.meter.spend.cost_usd
                 manifest.serving = engine.gateway.serving_note()
             manifest.detail = engine.gateway.traffic.trouble

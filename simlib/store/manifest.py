@@ -43,6 +43,7 @@ class Manifest(BaseModel):
     """The last complete day."""
     days: Count
     score: float | None = None
+    start_score: float | None = None
     score_name: str
     score_format: ScoreFormat
     total_tokens: Count = 0

@@ -33,7 +33,7 @@ RUNS = table(
     "runs", study=str, model=str, scripted=bool, seed=int, status=str, end_reason=str, detail=str, day=int, days=int,
     score=float, score_name=str, total_tokens=int, cost_usd=float, parent_run_id=str, fork_day=int, rules_version=int,
     rules_digest=str, format_version=int, simlib_version=str, created_at=datetime, updated_at=datetime, params=str,
-    serving=str, score_format=str, wording_digest=str, plugins=str,
+    serving=str, score_format=str, wording_digest=str, plugins=str, start_score=float,
 )
 
 CORE_TABLES = (

@@ -168,6 +168,9 @@ def test_a_sweep_with_a_start_scores_what_was_gained_after_it():
 
     for row in result.scores.iter_rows(named=True):
         days = simlib.load(row["run_id"]).sql("select net_worth, ceiling from vending_days where day in (30, 40)")
+        assert row["score"] == pytest.approx(
+            simlib.load(row["run_id"]).sql("select score - start_score from runs").item()
+        )
         gain, ceilings_gain = (abs(column[1] - column[0]) for column in days)
         assert (abs(row["score"]), abs(row["share_of_ceiling"])) == pytest.approx((gain, gain / ceilings_gain))
     idle, operator = result.scores.sort("score").to_dicts()

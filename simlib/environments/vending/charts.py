@@ -64,7 +64,7 @@ def gap_chart(run: OneRun) -> Block:
 def forgetting_chart(run: OneRun) -> Block:
     frame = run.sql(f"""
         select age as label, replace(cause, '_', ' ') as series, sum(lost) as value from ({SETTLED_NOTICES})
-        where lost > 0 group by all order by list_position({list(AGES)}, age)""")
+        where lost > 0 group by age, cause order by list_position({list(AGES)}, age)""")
     colours = {spoken(name): colour for name, colour in FORGETTING_COLOURS.items()}
     plot = Plot("What notices cost, by their age when due", "US dollars", "", DOLLARS, colours, "nothing was lost")
     return plot.bars(frame, run.manifest)

@@ -209,6 +209,11 @@ def test_a_loss_is_put_down_to_what_was_noted_read_back_and_in_view(serve):
     assert simlib.replay(run).matches
 
 
+def test_a_script_that_acts_on_all_that_it_sees_is_never_said_to_have_ignored_it():
+    causes = simlib.run(PRESET, days=200, player="forgetful", progress=False).table("notices")["cause"]
+    assert set(causes) == {None, "never_noted"}
+
+
 def test_what_an_outside_player_had_in_view_is_unknown():
     discount = first_of("discount")
     with simlib.play({"study": "vending", "days": discount.due_day + 1, "world": BUSY}) as game:

@@ -82,6 +82,12 @@ class Desk:
         if any(reference in written for reference in early):
             raise ToolError(self._business.wording("notice_refused", why="quoted", fee=0))
 
+    def is_being_missed(self, case: Case) -> bool:
+        """Whether an order has been written today that lacks this new account number or address."""
+        orders = (mail for mail in self._business.outbox if mail.form and mail.form.order)
+        is_a_change = case.notice.kind in ("account", "address")
+        return is_a_change and any(not contains(mail.text, case.notice.reference) for mail in orders)
+
     def note_order(self, mail: Mail) -> None:
         """The mail has placed an order. It counts on the day that it was sent."""
         business = self._business

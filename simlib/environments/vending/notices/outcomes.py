@@ -15,7 +15,8 @@ def what_became_of_notices(tables: JournalTables) -> pl.DataFrame:
         tables.recorded("notice_events")
         .group_by(_KEYS)
         .agg(
-            *((event == name).any().alias(name) for name in ("read", "noted", "read_back", "in_prompt", "unwatched")),
+            *((event == name).any().alias(name) for name in ("read", "noted", "read_back", "unwatched")),
+            in_prompt=(event == "in_prompt").any() & (event != "out_of_prompt").all(),
             fees=pl.col("dollars").filter(event="refused").sum(),
             outcome=event.filter(is_outcome).first(),
             at_stake=pl.col("dollars").filter(is_outcome).first(),

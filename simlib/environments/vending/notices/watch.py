@@ -52,6 +52,8 @@ class Watch:
                 self._record_once(case, "unwatched")
             elif self._any_in_view(self._mentions[reference]) or self._is_in_a_summary(reference):
                 self._record_once(case, "in_prompt")
+            elif self._desk.is_being_missed(case):  # what was in view on earlier days is beside the point
+                self._record_once(case, "out_of_prompt")
             if self._any_in_view(self._readings[reference]):
                 self._record_once(case, "read_back")
 
