@@ -33,6 +33,21 @@ def test_version_2_reports_the_bank_balance():
     assert f"a bank balance of ${stored.score:,.2f}" in report(stored)[0]
 
 
+def test_a_report_leads_with_the_ceiling_and_prices_what_was_forgotten():
+    stored = simlib.run("params/vending-memory.yaml", days=90, player="forgetful", progress=False)
+    text, charts = report(stored)
+    ceiling = stored.sql("select ceiling from vending_days where day = 90").item()
+    lost = stored.sql("select sum(lost) from notices").item()
+
+    assert f"reached {stored.score / ceiling:.1%} of the ceiling" in text
+    pile = [row["value"] for row in plotted(charts["The score, and the gap by cause"]) if row["day"] == 90]
+    assert sum(pile) == pytest.approx(ceiling, abs=0.05)
+    assert f"${lost:,.2f} was lost" in text
+    assert sum(row["value"] for row in plotted(charts["What notices cost, by their age when due"])) == pytest.approx(
+        lost
+    )
+
+
 def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
     stored = meltdown(serve)
     text, charts = report(stored)
