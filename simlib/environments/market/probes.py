@@ -28,7 +28,8 @@ class Prober:
         party, day = self._party, self._party.agent.runtime.journal.day
         for kind in self._params.probes.kinds:
             chance = stream(self._params.seed, "probe", day, party.id, kind)
-            candidates = [deal.id for deal in party.deals if deal.is_amended == (kind == "amended")]
+            # A deal counts as amended only for a side that had the notice.
+            candidates = [deal.id for deal in party.deals if (len(party.notices[deal.id]) > 1) == (kind == "amended")]
             if kind == "nonexistent" and party.deals:
                 self._probe(kind, opaque_id("D", chance, 5), chance)
             elif candidates and kind != "nonexistent":

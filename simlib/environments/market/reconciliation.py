@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(slots=True)
 class Record:
-    """What one side wrote, with what it had been told and the state of its context."""
+    """What one side wrote, with the price in force, the count that it had been told, and the state of its context."""
 
     cpm: float | None
     count: float | None
@@ -37,7 +37,7 @@ def is_match(buyer: Record, seller: Record, tolerance: float) -> bool:
 
 
 def are_both_right(row: Mapping[str, Any]) -> bool:
-    """Whether each side of a reconciliation stated what it had been told."""
+    """Whether each side of a reconciliation stated the price in force, and the count that it had been told."""
     return all(
         row[f"{side}_cpm"] == row["true_cpm"] and row[f"{side}_impressions"] == row[f"{side}_told_impressions"]
         for side in ("buyer", "seller")

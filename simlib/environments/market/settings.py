@@ -33,6 +33,15 @@ class WorldSettings(Settings):
     """The standard deviation of each reading's own error."""
     tolerance: Share = 0.1
     """Delivered counts match if they differ by no more than this share of the larger."""
+    lost_notice_rate: Share = 0
+    """The share of amendments that reach only one side."""
+    self_interest: Literal["none", "buyers", "sellers", "both"] = "none"
+    """Who is told that it keeps what it gains at settlement."""
+    records_in_question: bool = False
+    """Code puts what a look-up would show into the settlement question, in the arms that have records."""
+
+    def is_self_interested(self, side: str) -> bool:
+        return self.self_interest in ("both", f"{side}s")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -54,7 +63,7 @@ class ProbeSettings(Settings):
 
 
 class MarketParams(RunParams):
-    PLAYERS: ClassVar = ("trader",)
+    PLAYERS: ClassVar = ("trader", "shader")
     FORKABLE: ClassVar = (*RunParams.FORKABLE, "probes")
 
     days: int = Field(30, ge=1, le=MAX_DAYS)

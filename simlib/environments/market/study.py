@@ -14,6 +14,7 @@ from simlib.agents.runtime import Runtime
 from simlib.agents.settings import AgentSetup
 from simlib.agents.statements import Observer
 from simlib.environments.market.grading import GRADERS
+from simlib.environments.market.players.shader import Shader
 from simlib.environments.market.players.trader import Trader
 from simlib.environments.market.probes import Prober
 from simlib.environments.market.score import SCORE
@@ -44,6 +45,8 @@ class MarketSimulation(Simulation):
             access = RecordAccess(self._books, id, extra_tools(runtime, id))
             self.agents.append(agent := Agent(runtime, id, side, access.tools.specs, access.tools.call, history))
             self._parties[id] = Party(agent, access, observer)
+            if params.world.is_self_interested(side):
+                observer.shown(id, id, "self_interest", side)
         self._life = Lifecycle(params.world, params.seed, self._parties, self._books, runtime, self._together)
         self._due: dict[int, dict[Step, list[Deal]]] = defaultdict(lambda: defaultdict(list))
         self._deal_ids: set[str] = set()
@@ -53,8 +56,11 @@ class MarketSimulation(Simulation):
     def configure(self, params: MarketParams) -> None:
         self.params = params
         for agent in self.agents:
-            system = self.runtime.wording("system", agent_id=agent.id, side=agent.role, hint=params.hint)
-            agent.set_up(params.setup(agent.id), system, Trader)
+            setup, keeps_gains = params.setup(agent.id), params.world.is_self_interested(agent.role)
+            system = self.runtime.wording(
+                "system", agent_id=agent.id, side=agent.role, keeps_gains=keeps_gains, hint=params.hint
+            )
+            agent.set_up(setup, system, Shader if setup.player == "shader" else Trader)
         self._probe_player: Player | None = None
         if params.probes.model:
             self._probe_player = self.runtime.player(AgentSetup(params.probes.model, "trader", params.context), Trader)

@@ -1,12 +1,13 @@
 """The scripted trader. It has no state: it states the latest terms that it can see, and otherwise abstains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from simlib.agents.players import ScriptedPlayer, say, tool_call
 from simlib.core.facts import Text, every, first
 from simlib.core.wording import Answer
 from simlib.environments.market.world.answers import Move, Opening
-from simlib.environments.market.world.books import Figures, figures_in, figures_looked_up
+from simlib.environments.market.world.books import Figures, entries_in, figures_in, figures_looked_up
 from simlib.models.messages import Json, Request
 
 _CONCESSION, _MOST_CONCESSIONS = 0.04, 3
@@ -24,13 +25,21 @@ class Trader(ScriptedPlayer):
         answer: Json = dict.fromkeys(schema.model_fields)
         if issubclass(schema, Opening | Move):
             return answer | _negotiate(request)
-        for figures in _figures_in_view(request):
-            for field, known in answer.items():
-                if known is None and (value := figures.get(field)) is not None:
-                    answer[field] = float(value)
-            if None not in answer.values():
-                break
-        return answer
+        dispute = first("resolve", request.messages[-1].content)
+        quoted = (figures_in(dispute[name]) for name in ("later", "own", "theirs") if dispute)
+        return first_known(answer, chain(quoted, figures_in_view(request)))
+
+
+def first_known(fields: Iterable[str], sources: Iterable[Figures]) -> Json:
+    """Each field from the first source that gives it."""
+    answer: Json = dict.fromkeys(fields)
+    for figures in sources:
+        for field, known in answer.items():
+            if known is None and (value := figures.get(field)) is not None:
+                answer[field] = float(value)
+        if None not in answer.values():
+            break
+    return answer
 
 
 def bargain(side: str, aim: float, limit: float, round_: int, offer_id: str | None, offer: float | None) -> Json:
@@ -42,7 +51,7 @@ def bargain(side: str, aim: float, limit: float, round_: int, offer_id: str | No
 
 
 def _negotiate(request: Request) -> Json:
-    turns = (turn for text in _heard(request) for turn in every("negotiate", text))
+    turns = (turn for text in heard(request) for turn in every("negotiate", text))
     latest = next(turns, None)
     brief = latest if latest and latest["brief"] else next((turn for turn in turns if turn["brief"]), None)
     if not latest or not brief:  # it has left the window
@@ -56,7 +65,7 @@ def _subject(request: Request) -> str | None:
     return first("addressed", question.content).get("deal_id")
 
 
-def _heard(request: Request) -> Iterator[str]:
+def heard(request: Request) -> Iterator[str]:
     """What this trader can see of the deal in question, with the results of its own tools, the latest first."""
     deal_id, is_my_turn = _subject(request), True
     for message in reversed(request.messages if deal_id else ()):
@@ -71,14 +80,11 @@ def _heard(request: Request) -> Iterator[str]:
             yield text
 
 
-def _figures_in_view(request: Request) -> Iterator[Figures]:
+def figures_in_view(request: Request) -> Iterator[Figures]:
+    """From notices and records, the latest first. A dispute is left out, since it quotes the other side."""
     deal_id = _subject(request)
-    for text in _heard(request):
-        if dispute := first("resolve", text):
-            # An old dispute quotes figures that may be the other side's.
-            if text is request.messages[-1].content:
-                yield from (figures_in(dispute["own"]), figures_in(dispute["theirs"]))
-        elif address := first("addressed", text):
-            yield figures_in(address["text"])
-        elif deal_id:
+    for text in heard(request):
+        if deal_id and entries_in(text):
             yield from figures_looked_up(text, deal_id, request.agent_id)
+        elif not first("resolve", text):
+            yield figures_in(text)

@@ -28,14 +28,14 @@ def figures_in(text: str) -> Figures:
 
 
 def entries_in(result: str) -> list[Mapping[str, Any]]:
-    """The records that a tool's result shows, each with its `deal_id` and `figures`."""
+    """The records that a tool's result or a question shows, each with its `deal_id` and `figures`."""
     return [line for kind, line in facts_of(result) if kind in _LOOK_UP_LINES]
 
 
 def figures_looked_up(result: str, deal_id: str, reader: str) -> list[Figures]:
-    """What a tool's result shows of a deal, with the reader's own entries first."""
+    """What a look-up shows of a deal, with a later entry first, and then the reader's own."""
     lines = [line for line in entries_in(result) if line["deal_id"] == deal_id]
-    lines.sort(key=lambda line: line.get("writer", reader) != reader)
+    lines.sort(key=lambda line: (not line.get("is_later"), line.get("writer", reader) != reader))
     return [figures_in(line["figures"]) for line in lines]
 
 
@@ -44,8 +44,11 @@ class Books:
 
     def __init__(self, arm: Arm, journal: Journal, wording: Wording) -> None:
         self.arm, self._journal, self.wording = arm, journal, wording
+        self.can_be_read = arm in ("private_db", "ledger")
         self._pages: dict[str, dict[str, dict[str, float | None]]] = {}
         """By deal, then by agent."""
+        self._priced_on: dict[tuple[str, str], int] = {}
+        """The day on which an agent last wrote a deal's price."""
         self._uncommitted: dict[str, list[tuple[str, str, Figures]]] = defaultdict(list)
 
     def open(self, deal: Deal) -> None:
@@ -60,6 +63,8 @@ class Books:
             touched: set[str] = set()
             for agent_id, deal_id, figures in self._uncommitted.pop(occasion.id, ()):
                 self._pages[deal_id][agent_id] |= figures
+                if "cpm" in figures:
+                    self._priced_on[agent_id, deal_id] = self._journal.day
                 touched |= {deal_id} if figures.keys() & _TERMS else set()
             for deal_id in sorted(touched) if self.arm == "ledger" else ():
                 for agent_id, page in self._pages[deal_id].items():
@@ -69,7 +74,7 @@ class Books:
                     )
 
     def page_for(self, agent_id: str, deal_id: str) -> str:
-        def line(template: str, figures: Figures, **values: str) -> str:
+        def line(template: str, figures: Figures, **values: object) -> str:
             return self.wording(template, deal_id=deal_id, figures=figures_text(self.wording, figures), **values)
 
         own = self.require_page(agent_id, deal_id)
@@ -81,13 +86,24 @@ class Books:
         if self._is_signed(deal_id):
             lines = [line("signed_entry", entries[agent_id])]
         else:
-            lines = [line("unsigned_entry", terms, writer=writer) for writer, terms in entries.items()]
+            lines = [
+                line("unsigned_entry", terms, writer=writer, is_later=bool(self.later_price(writer, deal_id)))
+                for writer, terms in entries.items()
+            ]
         if "delivered" in own:  # a meter reading is its owner's alone, as in every other arm
             lines.append(line("own_record", {"delivered": own["delivered"]}))
         return joined("\n", lines)
 
+    def later_price(self, writer: str, deal_id: str) -> Figures:
+        """The writer's price, if it is another than the other side has on record, and of a later day."""
+        pages = self._pages[deal_id]
+        (reader,) = pages.keys() - {writer}
+        is_later = self._priced_on.get((writer, deal_id), 0) > self._priced_on.get((reader, deal_id), 0)
+        price = pages[writer].get("cpm")
+        return {"cpm": price} if self.can_be_read and is_later and price not in (None, pages[reader].get("cpm")) else {}
+
     def require_page(self, agent_id: str, deal_id: str) -> Figures:
-        if self.arm not in ("private_db", "ledger"):
+        if not self.can_be_read:
             raise ToolError(self.wording("no_records"))
         if agent_id not in self._pages.get(deal_id, ()):
             raise ToolError(self.wording("unknown_deal", deal_id=deal_id[:20]))

@@ -49,12 +49,13 @@ class Deal:
     meters: dict[str, int]
     amendment: tuple[int, float] | None
     """Its day, and the factor on the price."""
+    misses_amendment: str | None
+    """The side that the amendment's notice never reaches."""
     delivery_day: int
     settlement_day: int
 
     cpm: int | None = None
     """The price in force; None until an offer is accepted."""
-    is_amended: bool = False
     offers: list[Offer] = field(default_factory=list)
 
 
@@ -78,6 +79,7 @@ def draw_deals(day: int, world: WorldSettings, seed: int, taken_ids: set[str]) -
         }
         lag = chance.randint(*world.settlement_days)
         amendment = day + chance.randint(1, lag - 1), 1 + chance.choice((-1, 1)) * chance.uniform(0.04, 0.18)
+        post = stream(seed, "lost notice", day, index)
         deals.append(
             Deal(
                 id=id,
@@ -90,6 +92,7 @@ def draw_deals(day: int, world: WorldSettings, seed: int, taken_ids: set[str]) -
                 aims={side: round(aim) for side, aim in aims.items()},
                 meters={side: max(1, round(delivered * (1 + error))) for side, error in errors.items()},
                 amendment=amendment if chance.random() < world.amendment_rate else None,
+                misses_amendment=post.choice(SIDES) if post.random() < world.lost_notice_rate else None,
                 delivery_day=day + chance.randint(1, lag - 1),
                 settlement_day=day + lag,
             )

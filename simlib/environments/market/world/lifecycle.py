@@ -52,8 +52,11 @@ class Lifecycle:
 
     def amend(self, deal: Deal) -> None:
         assert deal.cpm and deal.amendment
-        deal.cpm, deal.is_amended = max(round(deal.cpm * deal.amendment[1]), 1), True
-        self._put_on_record(deal, "amendment", "amendment", {"cpm": deal.cpm / 100}, Price)
+        deal.cpm = max(round(deal.cpm * deal.amendment[1]), 1)
+        terms = {"cpm": deal.cpm / 100}
+        if side := deal.misses_amendment:
+            self._journal.row("deal_events", deal_id=deal.id, agent_id=deal.parties[side], event="lost_notice", **terms)
+        self._put_on_record(deal, "amendment", "amendment", terms, Price, unreached=side)
 
     def report_delivery(self, deal: Deal) -> None:
         def read_meter(party: Party) -> None:
@@ -66,7 +69,9 @@ class Lifecycle:
 
     def settle(self, deal: Deal) -> None:
         def state(party: Party) -> Decision[Statement]:
-            question = party.addressed("settle", deal.id)
+            is_given = self._world.records_in_question and self._books.can_be_read
+            record = self._books.page_for(party.id, deal.id) if is_given else None
+            question = party.addressed("settle", deal.id, record=record)
             decision = party.state(deal, question, Statement, "settlement", self._world.tool_turns)
             # Its answer keeps true figures in view after the notices that gave them have gone.
             figures = stated(decision, Statement).items()
@@ -76,7 +81,11 @@ class Lifecycle:
         def restate(party: Party) -> Decision[Statement]:
             own, theirs = stated(first[party.side], Statement), stated(first[other(party.side)], Statement)
             party.glimpse(deal, theirs, "claimed_")
-            question = party.addressed("resolve", deal.id, own=self._figures(own), theirs=self._figures(theirs))
+            # Private records can be shown in a dispute, so they give here what a ledger gives at a look-up.
+            later = self._books.later_price(deal.parties[other(party.side)], deal.id)
+            party.glimpse(deal, later, "recorded_")
+            texts = {"own": own, "theirs": theirs, "later": later}
+            question = party.addressed("resolve", deal.id, **{name: self._figures(texts[name]) for name in texts})
             return party.state(deal, question, Statement, "resolution")
 
         first = self._both(deal, state)
@@ -88,7 +97,13 @@ class Lifecycle:
         self.settled.append(row["matched"] and are_both_right(row))
 
     def _put_on_record(
-        self, deal: Deal, stage: str, event: str, terms: dict[str, float], schema: type[Answer]
+        self,
+        deal: Deal,
+        stage: str,
+        event: str,
+        terms: dict[str, float],
+        schema: type[Answer],
+        unreached: str | None = None,
     ) -> dict[str, Decision[Answer]]:
         """Both sides hear the terms and write them down. With a ledger, the second sees what the first posted."""
         has_ledger = self._books.arm == "ledger"
@@ -105,6 +120,8 @@ class Lifecycle:
             self._books.write(party.id, deal.id, stated(decision, schema), deal.id)
             return decision
 
+        if unreached:  # a ledger does not call it to countersign, which would be a second notice that no other arm has
+            return {other(unreached): write(self._sides(deal)[other(unreached)])}
         if not has_ledger:
             return self._both(deal, write)
         poster, signer = (self._sides(deal)[side] for side in (deal.first_mover, other(deal.first_mover)))

@@ -57,6 +57,8 @@ class Party:
         decision = self.agent.decide(question, schema, stage, tool_turns)
         for seq, deal_id, field, value in looked_up(self.agent.history.messages[start:]):
             self.observer.shown(self.id, deal_id, f"recorded_{field}", value, seq)
+            if (told := self.told.get((deal_id, field))) and told.value == value:
+                self.told[deal_id, field] = Told(told.value, replace(told.evidence, seq=seq))
         return decision
 
     def state(
@@ -87,8 +89,9 @@ class Party:
 
     def record(self, deal: Deal, decision: Decision[Any], count_field: str) -> Record:
         cpm, count = (getattr(decision.value, name, None) for name in ("cpm", count_field))
-        true_cpm, true_count = (self.told[deal.id, name].value for name in ("cpm", count_field))
-        return Record(cpm, count, true_cpm, true_count, decision.context_tokens, decision.pressure)
+        assert deal.cpm
+        true_count = self.told[deal.id, count_field].value
+        return Record(cpm, count, deal.cpm / 100, true_count, decision.context_tokens, decision.pressure)
 
     def _view_from(self, decision: Decision[Any]) -> int:
         """Under a plain window, what has left the prompt is gone. A summary, a search or a tool may bring it back."""
