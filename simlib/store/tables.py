@@ -82,4 +82,18 @@ CORE_TABLES = (
         confused_by_chance=float,
     ),
 )
+
+# What a model made of a transcript. These are kept beside a run, and are no part of its journal.
+JUDGE_TABLES = (
+    table(
+        "labels", judge_id=str, agent_id=str, day=int, seq=int, question=str, answer=str, reason=str, labelled_by=str,
+        model_labelled=bool,
+    ),
+    table("judge_answers", judge_id=str, agent_id=str, day=int, first_seq=int, last_seq=int, question=str, outcome=str),
+    Table(
+        "judge_calls",
+        {"judge_id": str, "agent_id": str, "purpose": str, "model": str, "prompt_tokens": int, "cached_tokens": int,
+         "completion_tokens": int, "total_tokens": int, "cost_usd": float, "seconds": float, "failed": bool},
+    ),
+)
 # fmt: on

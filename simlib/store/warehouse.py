@@ -14,10 +14,11 @@ import polars as pl
 from simlib.core.errors import DamagedRun, InputError, UnreadableManifest
 from simlib.store.folder import Folder
 from simlib.store.frames import Graders, JournalTables, parquet_file, schema
+from simlib.store.judged import JudgeTables
 from simlib.store.manifest import MANIFEST, Manifest
 from simlib.store.ownership import current_manifest
 from simlib.store.segments import require_end
-from simlib.store.tables import RUNS, TYPES, Table
+from simlib.store.tables import JUDGE_TABLES, RUNS, TYPES, Table
 
 _REMOTE_READS = 16
 _JSON_COLUMNS = ("params", "plugins")
@@ -30,10 +31,11 @@ class Warehouse:
 
     def __init__(self, outputs: Folder, tables: Iterable[Table], graders: Callable[[Manifest], Graders]) -> None:
         self.outputs, self._graders = outputs, graders
-        self._built_in = {table.name: table for table in (RUNS, *tables)}
+        self._built_in = {table.name: table for table in (RUNS, *tables, *JUDGE_TABLES)}
         self._unlisted: dict[str, str] = {}
         self._incomplete: dict[str, str] = {}
         self._journals: dict[str, JournalTables] = {}
+        self._judged = JudgeTables()
         self._bad_parquet: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
         self._database: duckdb.DuckDBPyConnection | None = None
@@ -122,7 +124,9 @@ class Warehouse:
             ]
             frames.append(pl.DataFrame(rows, schema=schema(RUNS)))
         for manifest in manifests if table is not RUNS else ():
-            if manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
+            if table in JUDGE_TABLES:
+                frames += self._judge_frames(manifest.run_id, table)
+            elif manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
                 frames += self._journal_frames(manifest, table)
             elif table.name in manifest.row_counts:
                 files.append(str(parquet_file(self.outputs / manifest.run_id, table.name)))
@@ -157,6 +161,13 @@ class Warehouse:
             self._incomplete[run_id] = f"{run_id}: the journal cannot be read ({type(error).__name__})."
         del self._journals[run_id]
         return []
+
+    def _judge_frames(self, run_id: str, table: Table) -> list[pl.DataFrame]:
+        try:
+            return self._judged.frames(self.outputs / run_id, table)
+        except (DamagedRun, OSError, ValueError) as error:
+            self._incomplete[run_id] = f"{run_id}: its labels cannot be read. {error}"
+            return []
 
     def _find_bad_parquet(self, tables: list[Table], manifests: list[Manifest]) -> bool:
         """Mark unreadable Parquet files, so that their rows come from the journal instead."""
