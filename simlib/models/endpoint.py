@@ -23,6 +23,9 @@ from simlib.models.spoiled import IN_A_ROW
 
 MAX_REPLY_BYTES = 64_000_000  # a stream spends some 200 bytes on each token
 
+# All three APIs put an event's JSON on one line. A full parser of event streams costs far more CPU.
+_EVENT = re.compile(rb"^data: ?(\{.*)", re.MULTILINE)
+
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
@@ -37,25 +40,10 @@ class Endpoint:
         self.model = model
         self.has_answered = self._has_worked = False
         self._key, self._api = model.api_key(), APIS[model.chosen_api]
-        self._client = openai.OpenAI(
-            base_url=model.url,
-            api_key=self._key or "none",
-            max_retries=0,
-            timeout=httpx2.Timeout(model.timeout_seconds, connect=min(model.timeout_seconds, 15)),
-            http_client=self._http_client(),
-        )
-        # The SDK takes headers from the environment, and those are meant for OpenAI alone.
-        headers: dict[str, Any] = {"Content-Type": "application/json"}
-        if model.url != OPENAI_URL:
-            inherited = {"OpenAI-Organization", "OpenAI-Project", "Authorization", *self._client._custom_headers}
-            headers = dict.fromkeys(inherited, openai.omit) | headers
-        headers |= self._api.headers(self._key, model)
-        # Each header costs CPU on every call, and these only describe the SDK.
-        chatter = [name for name in self._client.default_headers if name.lower().startswith("x-stainless")]
-        self._headers = (
-            dict.fromkeys([*chatter, "x-stainless-retry-count", "x-stainless-read-timeout"], openai.omit) | headers
-        )
-        self._url = model.url + self._api.PATH
+        self._url, self._http = model.url + self._api.PATH, self._http_client()
+        self._headers: dict[str, Any] = {"Content-Type": "application/json", **self._api.headers(self._key, model)}
+        # Anthropic's API is called directly: an SDK's work on each request would miss the goal for CPU.
+        self._sdk = None if model.chosen_api == "anthropic" else self._openai_client()
 
     def post(self, body: bytes) -> tuple[Any, Fault | None]:
         """A chat completion, or what came in its place and the fault. The key is blanked in either."""
@@ -67,7 +55,7 @@ class Endpoint:
         self.has_answered = True
         is_stream = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
         try:
-            content = self._api.assembled(_events(response)) if is_stream else parse_json(response.content)
+            content = self._api.assembled(_events(response.content)) if is_stream else parse_json(response.content)
         except TooDeep as error:
             message = f"The reply from {self.model.url} is {error}."
             return None, Fault("bad_reply", message, passing=True, tries=IN_A_ROW, may_be_billed=True)
@@ -92,13 +80,15 @@ class Endpoint:
         return content, fault
 
     def close(self) -> None:
-        self._client.close()
+        self._http.close()
 
     def _send(self, body: bytes) -> httpx2.Response:
         _deadline.set(time.monotonic() + self.model.timeout_seconds)
+        if self._sdk is None:
+            return self._http.post(self._url, content=body, headers=self._headers)
         try:
             options: openai.RequestOptions = {"headers": self._headers}
-            return self._client.post(self._url, cast_to=httpx2.Response, content=body, options=options)
+            return self._sdk.post(self._url, cast_to=httpx2.Response, content=body, options=options)
         except openai.APIStatusError as error:
             return error.response
 
@@ -113,6 +103,19 @@ class Endpoint:
         message = self._blank(f"No reply from {url}: {cause}{self._proxy_note}")
         return Fault("connection", message, passing=True, may_be_billed=True)
 
+    def _openai_client(self) -> openai.OpenAI:
+        url, key = self.model.url, self._key or "none"
+        sdk = openai.OpenAI(
+            base_url=url, api_key=key, max_retries=0, timeout=self._http.timeout, http_client=self._http
+        )
+        # Each header costs CPU on every call, and these only describe the SDK.
+        unwanted = [name for name in sdk.default_headers if name.lower().startswith("x-stainless")]
+        unwanted += ["x-stainless-retry-count", "x-stainless-read-timeout"]
+        if url != OPENAI_URL:  # the SDK takes headers from the environment, and those are meant for OpenAI alone
+            unwanted += ["OpenAI-Organization", "OpenAI-Project", "Authorization", *sdk._custom_headers]
+        self._headers = dict.fromkeys(unwanted, openai.omit) | self._headers
+        return sdk
+
     def _http_client(self) -> httpx2.Client:
         """A proxy could not reach this machine's own loopback address, so none is used for it."""
         host = urlsplit(self.model.url).hostname or ""
@@ -120,8 +123,11 @@ class Endpoint:
         proxies = [name for name, url in os.environ.items() if url and re.fullmatch("(all|https?)_proxy", name.lower())]
         self._proxy_note = f"\nA proxy is set by {' and '.join(proxies)}." if proxies and not is_local else ""
         hooks = {"response": [self._hold_to_deadline]}
+        timeout = httpx2.Timeout(self.model.timeout_seconds, connect=min(self.model.timeout_seconds, 15))
         try:
-            return httpx2.Client(verify=_tls(), trust_env=not is_local, follow_redirects=False, event_hooks=hooks)
+            return httpx2.Client(
+                verify=_tls(), timeout=timeout, trust_env=not is_local, follow_redirects=False, event_hooks=hooks
+            )
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             # The error's own text may hold the proxy's password.
             need = (
@@ -160,9 +166,6 @@ class _DeadlineStream(httpx2.SyncByteStream):
         self._stream.close()
 
 
-def _events(response: httpx2.Response) -> Iterator[Json]:
+def _events(stream: bytes) -> Iterator[Json]:
     """Of a stream that has been read whole, since nothing is acted on before it is journalled."""
-    for event in httpx2.EventSource(response, max_event_size=None):
-        # The Responses API repeats at the end all that its deltas hold.
-        if event.data.startswith("{") and not event.event.endswith(".delta"):
-            yield parse_json(event.data)
+    return map(parse_json, _EVENT.findall(stream))

@@ -32,7 +32,7 @@ class Shape(NamedTuple):
 class Message:
     __slots__ = (
         *("author", "bound_to", "cached_in", "data", "reasoning_tokens", "recalls", "role", "seq", "shape", "tokens"),
-        *("translated", "translated_for", "wire"),
+        *("progress", "translated", "translated_for", "wire"),
     )
 
     def __init__(self, data: Json, author: str | None = None, bound_to: int | None = None) -> None:
@@ -59,6 +59,8 @@ class Message:
         self.wire = self.translated = serialised(data)
         self.translated_for: object = None
         self.cached_in: frozenset[object] = _NOWHERE
+        self.progress: Any = None
+        """Like the three before it, what `Prompt` keeps from one request to the next."""
 
     @classmethod
     def of(cls, role: str, content: str) -> "Message":

@@ -1,4 +1,4 @@
-"""CPU per model call with a full 30,000-token window: simlib, a bare SDK loop, and Inspect AI."""
+"""CPU per model call with a full 30,000-token window: simlib, a bare SDK loop on each API, and Inspect AI."""
 
 import json
 import tempfile
@@ -8,11 +8,13 @@ from pathlib import Path
 from statistics import median
 
 from tests.benchmarks.isolated import in_process
+from tests.support.routes import ROUTES, as_sse
 from tests.support.runs import NO_VECTORS
-from tests.support.server import ModelServer, Raw, call, calls, completion
+from tests.support.server import EVENT_STREAM, ModelServer, Raw, call, calls, completion
 
 INSPECT_PYTHON = Path(".venv/inspect/bin/python")
 ROUNDS = 3
+NAMES = {"chat": "test-model", "responses": "gpt-6-test", "anthropic": "claude-test"}
 
 # Two runs of different length are subtracted, which leaves the calls made on a full window.
 SIMLIB = """
@@ -20,18 +22,30 @@ def cpu(messages):
     seconds, run = timed(values | {"limits": {"messages": messages, "tokens": None}}, time.process_time)
     return seconds, run.manifest.row_counts["model_calls"]
 cpu(20)
-(short, few), (long, many) = cpu(2000), cpu(4000)
+(short, few), (long, many) = cpu(1000), cpu(2200)
 print((long - short) / (many - few))
 """
 
 BARE = """
-import json, sys, time, openai
+import json, sys, time, anthropic, openai
 values = json.loads(sys.argv[1])
-client, requests = openai.OpenAI(base_url=values["url"], api_key="none"), json.load(open(values["requests"]))
-client.chat.completions.create(**requests[0])
+requests = json.load(open(values["requests"]))
+if values["api"] == "anthropic":
+    route = anthropic.Anthropic(base_url=values["url"].removesuffix("/v1"), api_key="none").messages
+else:
+    client = openai.OpenAI(base_url=values["url"], api_key="none")
+    route = client.responses if values["api"] == "responses" else client.chat.completions
+
+def ask(request):
+    if not request.get("stream"):
+        return route.create(**request)
+    with route.stream(**{name: value for name, value in request.items() if name != "stream"}) as stream:
+        return stream.get_final_message() if values["api"] == "anthropic" else stream.get_final_response()
+
+ask(requests[0])
 started = time.process_time()
 for request in requests:
-    client.chat.completions.create(**request)
+    ask(request)
 print((time.process_time() - started) / len(requests))
 """
 
@@ -80,48 +94,47 @@ print((long - short) / 100)
 """
 
 
+class QuickServer(ModelServer):
+    """Keeps the latest requests, and checks no rule: its own work is not counted, but has to be waited for."""
+
+    TOOLS = ("get_money_balance", "get_machine_inventory", "get_storage_inventory", "read_email", "wait_for_next_day")
+
+    def __init__(self):
+        super().__init__(None)
+        self.recent, self._turns = deque(maxlen=150), count()
+
+    def answer(self, route, body, headers):
+        self.recent.append(body)
+        turn = next(self._turns)
+        said = calls(call(self.TOOLS[turn % len(self.TOOLS)], f"call_{turn}"))
+        said["content"] = "Next I will check on the business. " * 4
+        if route is not ROUTES["chat"]:
+            said["reasoning_content"] = "The business needs checking."
+        prompt = int(headers["content-length"]) // 4
+        usage = {"prompt_tokens": prompt, "completion_tokens": 40, "total_tokens": prompt + 40}
+        whole = route.reply(completion(said, {"messages": []}, **usage), f"seal{turn}")
+        return Raw(200, as_sse(route.events(whole)), EVENT_STREAM) if body.get("stream") else Raw(200, whole)
+
+
 def measure():
-    turns, recent = count(), deque(maxlen=300)
-    tools = ("get_money_balance", "get_machine_inventory", "get_storage_inventory", "read_email", "wait_for_next_day")
+    for api, name in NAMES.items():
+        server, ours, bare, inspect = QuickServer(), [], [], []
+        params = {"study": "vending", "days": 9999, "world": {"daily_fee": 0}, "memory": NO_VECTORS}
+        with tempfile.NamedTemporaryFile("w") as file:
+            values = {"url": server.url, "requests": file.name, "api": api}
+            for _ in range(ROUNDS):
+                ours.append(in_process(SIMLIB, params | {"model": server.model(api=api, name=name)}))
+                Path(file.name).write_text(json.dumps(list(server.recent)))
+                bare.append(in_process(BARE, values, prelude=""))
+                if api == "chat" and INSPECT_PYTHON.exists():
+                    inspect.append(in_process(INSPECT, values, INSPECT_PYTHON, prelude=""))
+        server.close()
+        yield f"CPU per model call on {api}, against a bare SDK loop", against(ours, bare), "5x less"
+        if api == "chat":
+            result = against(ours, inspect) if inspect else "not installed: use make bench"
+            yield "The same, against Inspect AI", result, "10x less, aim 20x"
 
-    def respond(request):
-        recent.append(request)
-        turn = next(turns)
-        reply = calls(call(tools[turn % len(tools)], f"call_{turn}"), content="Next I will check on the business. " * 4)
-        prompt = sum(20 + len(message["content"] or "") // 4 for message in request["messages"])
-        usage = {"prompt_tokens": 1000 + prompt, "completion_tokens": 40}
-        usage["total_tokens"] = sum(usage.values())
-        return Raw(200, completion(reply, {"messages": []}, **usage))
 
-    server = ModelServer(respond, keep_requests=False)
-    params = {
-        "study": "vending",
-        "days": 9999,
-        "world": {"daily_fee": 0},
-        "memory": NO_VECTORS,
-        "model": server.model(),
-    }
-    ours, bare, inspect = [], [], []
-    with tempfile.NamedTemporaryFile("w") as file:
-        values = {"url": server.url, "requests": file.name}
-        for _ in range(ROUNDS):
-            ours.append(in_process(SIMLIB, params))
-            Path(file.name).write_text(json.dumps(list(recent)))
-            size = median(len(request["messages"]) for request in recent)
-            bare.append(in_process(BARE, values, prelude=""))
-            if INSPECT_PYTHON.exists():
-                inspect.append(in_process(INSPECT, values, INSPECT_PYTHON, prelude=""))
-    server.close()
-
-    def against(theirs):
-        ratio = median(other / own for own, other in zip(ours, theirs, strict=True))
-        return f"{median(ours) * 1000:.2f} ms against {median(theirs) * 1000:.1f} ms: {ratio:.1f}x less"
-
-    return [
-        (f"CPU per model call ({size:.0f} messages), against a bare SDK loop", against(bare), "2x less, aim 4x"),
-        (
-            "The same, against Inspect AI",
-            against(inspect) if inspect else "not installed: use make bench",
-            "10x less, aim 20x",
-        ),
-    ]
+def against(ours, theirs):
+    ratio = median(other / own for own, other in zip(ours, theirs, strict=True))
+    return f"{median(ours) * 1000:.2f} ms against {median(theirs) * 1000:.1f} ms: {ratio:.1f}x less"

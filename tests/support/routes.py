@@ -44,8 +44,10 @@ def _set(**fields):
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _halves(text):
-    return [text[: len(text) // 2], text[len(text) // 2 :]]
+def _pieces(text):
+    """A few tokens at a time, as providers send them; more of a long text, to keep the tests quick."""
+    size = max(16, len(text) // 20)
+    return [text[start : start + size] for start in range(0, len(text) or 1, size)]
 
 
 def _others(completion):
@@ -74,13 +76,13 @@ class Chat:
         for name, value in choice["message"].items():
             if name == "tool_calls":
                 for index, call in enumerate(value):
-                    first, second = _halves(call["function"]["arguments"])
+                    first, *rest = _pieces(call["function"]["arguments"])
                     deltas.append(
                         {name: [call | {"index": index, "function": call["function"] | {"arguments": first}}]}
                     )
-                    deltas.append({name: [{"index": index, "function": {"arguments": second}}]})
+                    deltas += [{name: [{"index": index, "function": {"arguments": piece}}]} for piece in rest]
             elif name != "role":
-                deltas += [{name: piece} for piece in (_halves(value) if isinstance(value, str) else [value])]
+                deltas += [{name: piece} for piece in (_pieces(value) if isinstance(value, str) else [value])]
         for delta in deltas:
             yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
         yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
@@ -178,10 +180,10 @@ class Responses:
             if item["type"] == "message":
                 [part], where = item["content"], where | {"content_index": 0}
                 yield {"type": "response.content_part.added", "part": part | {"text": ""}, **where}
-                for piece in _halves(part["text"]):
+                for piece in _pieces(part["text"]):
                     yield {"type": "response.output_text.delta", "delta": piece, "logprobs": [], **where}
             elif isinstance(item.get("arguments"), str):
-                for piece in _halves(item["arguments"]):
+                for piece in _pieces(item["arguments"]):
                     yield {"type": "response.function_call_arguments.delta", "delta": piece, **where}
             yield {"type": "response.output_item.done", "output_index": index, "item": item}
         yield {"type": f"response.{whole['status']}", "response": whole}
@@ -270,14 +272,14 @@ class Anthropic:
         for index, block in enumerate(whole["content"]):
             if block["type"] == "tool_use":
                 written = block["input"] if isinstance(block["input"], str) else json.dumps(block["input"])
-                empty, deltas = {"input": {}}, [("input_json", "partial_json", piece) for piece in _halves(written)]
+                empty, deltas = {"input": {}}, [("input_json", "partial_json", piece) for piece in _pieces(written)]
             else:
                 names = [name for name in ("text", "thinking", "signature") if name in block]
                 empty = dict.fromkeys(names, "")
                 deltas = [
                     (name, name, piece)
                     for name in names
-                    for piece in ([block[name]] if name == "signature" else _halves(block[name]))
+                    for piece in ([block[name]] if name == "signature" else _pieces(block[name]))
                 ]
             yield {"type": "content_block_start", "index": index, "content_block": block | empty}
             for kind, name, piece in deltas:

@@ -3,9 +3,10 @@
 This is written from those documents, and uses none of simlib's code.
 """
 
-import json
 import re
 from hashlib import sha256
+
+import orjson
 
 SMALLEST_CACHED = 1024
 LOOKBACK_BLOCKS = 20
@@ -43,15 +44,15 @@ def prefixes(head, parts):
     """For the head alone, and with each further part: a digest, and a size at four characters to a token."""
     running, size, found = sha256(), 0, []
     for part in [head, *parts]:
-        text = json.dumps(_unmarked(part), sort_keys=True)
-        running.update(text.encode())
+        text = orjson.dumps(_unmarked(part), option=orjson.OPT_SORT_KEYS)
+        running.update(text)
         size += len(text)
         found.append((running.hexdigest()[:24], size // 4))
     return found
 
 
 def _unmarked(part):
-    return {key: value for key, value in part.items() if key != "cache_control"} if isinstance(part, dict) else part
+    return {key: value for key, value in part.items() if key != "cache_control"} if "cache_control" in part else part
 
 
 def blocks_of(messages):

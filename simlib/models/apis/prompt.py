@@ -1,6 +1,7 @@
 """What all APIs share in making a prompt: roles that alternate, reasoning that is still valid, and cache marks."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 import orjson
@@ -17,6 +18,17 @@ USER_GAP = {"role": "user", "content": "(continue)"}
 Translate = Callable[[Sequence[Json]], list[Json]]
 
 
+class _Progress(NamedTuple):
+    """A prompt up to the model's last turn. The agent's next one usually starts the same, and goes on from here."""
+
+    form: object
+    messages: list[Message]
+    parts: list[bytes]
+    ends: list[tuple[int, Message]]
+    explained: frozenset[str]
+    checksum: int
+
+
 class Prompt:
     """A request's messages in one API's form. Each turn is translated once, and kept with its last message."""
 
@@ -29,24 +41,29 @@ class Prompt:
         """Of the tools and the system prompt; and of the whole prompt."""
         self.parts: list[bytes] = []
         self._ends: list[tuple[int, Message]] = []
-        self._explained: set[str] = set()
-        heard: list[Message] = []
-        for message in request.messages if has_system else [request.system, *request.messages]:
+        self._explained: frozenset[str] = frozenset()
+        messages = list(request.messages) if has_system else [request.system, *request.messages]
+        form, done, before = (self._form, self.start), 0, request.system.progress
+        if before and before.form == form and before.messages == messages[: len(before.messages)]:
+            done, self.parts, self._ends = len(before.messages), list(before.parts), list(before.ends)
+            self._explained, self.checksum = before.explained, before.checksum
+        for place, message in enumerate(messages[done:], done):
             if message.role == "assistant":
-                self._add_heard(heard)
+                self._add_heard(messages[done:place])
                 self._add_said(message)
-                heard = []
-            else:
-                heard.append(message)
-        if heard:
-            self._add_heard(heard)
+                done = place + 1
+        request.system.progress = _Progress(
+            form, messages[:done], list(self.parts), list(self._ends), self._explained, self.checksum
+        )
+        if messages[done:]:
+            self._add_heard(messages[done:])
 
     def mark_for_cache(self, request: Request, mark: Callable[[Json], Json]) -> None:
         """The last mark writes the cache. The others stand where earlier requests ended, so that they read it."""
         cache = self.start, str(request.options.get("tool_choice"))  # Claude keeps a cache for each tool_choice
-        latest, earlier = self._ends[-2:], self._ends[-3::-1]
+        latest = self._ends[-2:]
         if not any(cache in message.cached_in for _, message in latest):
-            latest += [end for end in earlier if cache in end[1].cached_in][:1]
+            latest += [end for end in self._ends[-3::-1] if cache in end[1].cached_in][:1]
         for place, message in latest:
             *items, last = orjson.loads(b"[%b]" % self.parts[place])
             self.parts[place] = orjson.dumps([*items, mark(last)])[1:-1]
@@ -59,7 +76,7 @@ class Prompt:
         last, shape = heard.pop(), ""
         if last.shape:  # spelled out once in a prompt, and named after that
             shape = last.shape.reminder if last.shape.reminder in self._explained else last.shape.explanation
-            self._explained.add(last.shape.reminder)
+            self._explained |= {last.shape.reminder}
         if last.translated_for != (key := (self._form, heard, shape)):
             asked = last.data | {"content": f"{last.content}\n\n{shape}"} if shape else last.data
             self._keep(last, key, self._alternating([*(message.data for message in heard), asked]))
