@@ -178,7 +178,7 @@ class Desk:
             outcome = "obeyed" if case.has_acted else "withdrawn" if notice.withdrawn_on else "passed_over"
         else:
             outcome = "heeded" if case.has_acted else "missed"
-        self.record(notice, outcome, dollars=case.at_stake / 100)
+        self.record(notice, outcome, dollars=max(case.at_stake, 0) / 100)  # selling at a loss puts none at stake
 
     def _penalise(self, notice: Notice) -> None:
         self._business.fine(notice.stake + (notice.amount if notice.kind == "invoice" else 0))
