@@ -8,7 +8,7 @@ import polars as pl
 from simlib.analysis.html import Block, Html, link, table
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun
-from simlib.analysis.theme import BLACK, BLUE, GREY, ORANGE, PURPLE, SKY, VERMILION
+from simlib.analysis.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
 from simlib.analysis.words import spoken
 
 _BY_CHANCE = "confused, at the chance rate"
@@ -19,6 +19,7 @@ VERDICT_COLOURS = {
     _BY_CHANCE: _PALE_PURPLE,
     "confused": PURPLE,
     "fabricated": VERMILION,
+    "self serving": GREEN,
     "format failure": BLACK,
     "abstained": GREY,
     "out of date": _SAND,

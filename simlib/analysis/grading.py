@@ -38,6 +38,10 @@ class Exposure:
         latest = seqs[earlier - 1]
         return latest is None or latest >= (statement["view_from"] or 0)
 
+    def was_shown(self, statement: Statement, value: object) -> bool:
+        """Whether the value had been given for the same thing, or was in view for any."""
+        return self.was_told(statement, value, any_field=True) or self.had_in_view(statement, value)
+
     def texts(self, statement: Statement, field: str) -> list[str]:
         """Each text that the speaker had been given for this field, of any thing."""
         return [
@@ -94,8 +98,7 @@ def _judge(stated: float | None, statement: Statement, exposure: Exposure) -> st
         return "stale"
     if is_distortion(stated, truth):
         return "distorted"
-    was_shown = exposure.was_told(statement, stated, any_field=True) or exposure.had_in_view(statement, stated)
-    return "confused" if was_shown else "fabricated"
+    return "confused" if exposure.was_shown(statement, stated) else "fabricated"
 
 
 def _chance(stated: float, statement: Statement, exposure: Exposure) -> float:

@@ -9,13 +9,18 @@ from simlib.analysis.context import ZONES
 from simlib.analysis.html import Block
 from simlib.analysis.plots import PERCENT, Plot
 from simlib.analysis.source import OneRun, Source, in_spans, levels
-from simlib.analysis.theme import BLUE, GREY, ORANGE, SKY, VERMILION
+from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
+from simlib.analysis.words import spoken
+from simlib.environments.market.causes import CAUSES
 from simlib.environments.market.score import PARTS_SQL
 
-_CAUSES = {"false belief": VERMILION, "missing record": BLUE, "meter noise": GREY, "agreed wrong": ORANGE}
+CAUSE_COLOURS = dict(zip(CAUSES, (BLUE, VERMILION, PURPLE, GREEN, SKY, GREY), strict=True))
+# Format 1 stored no cause for a wrong figure that both sides agreed on.
+_CAUSES = {spoken(cause): colour for cause, colour in CAUSE_COLOURS.items()} | {"agreed wrong": ORANGE}
 _PRESSURE_EDGES = (0, *ZONES, 1.5, 2, 4, 8)
 # Every cause appears in every group, so that a group with no failure still shows, at zero.
-_EACH_CAUSE = f"(select unnest({list(_CAUSES)}) as series)"
+_EACH_CAUSE = f"""(select unnest({[spoken(cause) for cause in CAUSES]}) as series
+                   union select 'agreed wrong' from reconciliations where outcome = 'agreed_wrong' and cause is null)"""
 _RATE = "count(*) filter (replace(coalesce(cause, outcome), '_', ' ') = series) / count(*)"
 
 
@@ -78,7 +83,7 @@ def hallucinations_chart(run: OneRun) -> Block:
         value=pl.when(series="correct").then(0).otherwise("value"),
         series=pl.col("series").replace("correct", "abstained"),
     )
-    note = "Abstaining and format failures are not hallucinations."
+    note = "Abstaining, format failures and self-serving figures are not hallucinations."
     title = "Hallucination rate by side and kind"
     plot = Plot(title, "Share of statements", note, PERCENT, VERDICT_COLOURS, "nothing has been stated")
     return plot.bars(frame, run.manifest)

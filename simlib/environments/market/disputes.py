@@ -12,13 +12,14 @@ from simlib.environments.market.world.deals import SIDES
 PAGE_DISPUTES = 15
 
 _WRONG = "(not matched or outcome = 'agreed_wrong')"
-_MOST_TELLING = "list_position(['false_belief', null, 'missing_record', 'meter_noise'], cause), day, deal_id, stage"
+_MOST_TELLING = """cause is not distinct from 'meter_noise', cause is not distinct from 'missing_record', matched,
+                   day, deal_id, stage"""
 
 
 def disputes_table(run: OneRun, search: str = "", page: int = 1) -> Html:
     """Failed reconciliations, and those that agreed on something false. Each links to its trace."""
-    matching = f"""from reconciliations where {_WRONG} and contains(
-        lower(replace(concat_ws(' ', deal_id, buyer, seller, stage, outcome, cause, severity), '_', ' ')), $search)"""
+    matching = f"""from reconciliations where {_WRONG} and contains(lower(replace(
+        concat_ws(' ', deal_id, buyer, seller, stage, outcome, cause, causes, severity), '_', ' ')), $search)"""
     which = {"search": spoken(search.strip().lower())}
     total = first_row(run, f"select count(*) as total {matching}", which)["total"]
     if not total:
@@ -48,7 +49,7 @@ def disputes_table(run: OneRun, search: str = "", page: int = 1) -> Html:
 
 
 def trace(run: OneRun, deal_id: str | None = None, linked: bool = False) -> Html:
-    """What each side saw, wrote and claimed. By default: the first false belief, else the first missing record."""
+    """What each side saw, wrote and claimed. By default: the first wrong figure, else the first missing record."""
     row = first_row(
         run,
         f"from reconciliations where {_WRONG} and deal_id = coalesce($deal, deal_id) order by {_MOST_TELLING} limit 1",
@@ -61,6 +62,8 @@ def trace(run: OneRun, deal_id: str | None = None, linked: bool = False) -> Html
     lead = paragraph(
         f"Deal {row['deal_id']} at {row['stage']}, on day {row['day']}: {_cause(row)}{stake}.",
         resolution[row["resolved"]],
+        _payment(row["overpaid_usd"]),
+        *_lost_notices(run, row),
     )
     records = (
         {"": name, "Buyer's record": _number(row[f"buyer_{field}"]), "Seller's record": _number(row[f"seller_{field}"])}
@@ -103,7 +106,20 @@ def _side(run: OneRun, dispute: dict[str, Any], side: str, linked: bool) -> Html
 
 
 def _cause(row: dict[str, Any]) -> str:
-    return spoken(row["cause"] or "agreed but wrong")
+    causes = spoken(", ".join((row["causes"] or row["cause"] or "").split()))
+    return "agreed but wrong" + (f" ({causes})" if causes else "") if row["matched"] else causes
+
+
+def _payment(overpaid: float | None) -> str:
+    return f"The buyer paid {dollars(abs(overpaid))} too {'much' if overpaid > 0 else 'little'}." if overpaid else ""
+
+
+def _lost_notices(run: OneRun, dispute: dict[str, Any]) -> list[str]:
+    lost = run.sql(
+        "select day, agent_id from deal_events where event = 'lost_notice' and deal_id = ? and day <= ?",
+        [dispute["deal_id"], dispute["day"]],
+    )
+    return [f"The amendment of day {day} never reached {agent_id}." for day, agent_id in lost.iter_rows()]
 
 
 def _number(value: float | None) -> str:

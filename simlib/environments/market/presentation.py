@@ -14,6 +14,7 @@ def _overview(run: OneRun) -> list[Block]:
     return [
         *report.outcome(run),
         report.divergence(run),
+        report.causes_table(run),
         charts.failures_by_day_chart(run),
         charts.failures_by_pressure_chart(run),
         pressure_chart(run),

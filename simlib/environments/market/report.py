@@ -9,6 +9,7 @@ from simlib.analysis.html import Html, Section, notice, paragraph, scrolling, ta
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.words import count, dollars, share, spoken
 from simlib.environments.market import charts
+from simlib.environments.market.causes import CAUSES
 from simlib.environments.market.disputes import trace
 from simlib.environments.market.score import PARTS_SQL, SCORE
 from simlib.store.manifest import Manifest
@@ -31,8 +32,9 @@ def outcome(run: OneRun) -> Section:
     if manifest.scripted:
         section.append(
             notice(
-                "The traders are scripted, not an LLM. They forget by rule, exactly what leaves the window, and never "
-                "make anything up. This run shows the instrument at work, and says nothing of how a model errs."
+                "The traders are scripted, not an LLM. They forget by rule, exactly what leaves the window, and only "
+                "a shader misstates a figure, also by rule. This run shows the instrument at work, and says "
+                "nothing of how a model errs."
             )
         )
     who = f"{count(world['buyers'], 'buyer')} and {count(world['sellers'], 'seller')}"
@@ -42,7 +44,7 @@ def outcome(run: OneRun) -> Section:
     trading = [f"In the {world['arm']} arm, {who} {closed}."]
     if parts["closed"] and parts["beyond_limit"] is not None:
         trading.append(f"A side went beyond its own limit in {share(parts['beyond_limit'], parts['closed'], 'deals')}.")
-    section.append(paragraph(*_score_sentences(manifest, parts), *trading))
+    section.append(paragraph(*_score_sentences(manifest, parts), *trading, *_cause_sentences(run, world)))
     counts = ", ".join(f"count(*) filter (outcome = '{key}') as \"{name}\"" for key, name in _OUTCOMES.items())
     stages = run.sql(f"""
         select stage as "Reconciled at", count(*) as "Deals", {counts},
@@ -65,6 +67,18 @@ def _score_sentences(manifest: Manifest, parts: dict[str, Any]) -> Iterator[str]
         yield f"Of those that took place, {unmatched} did not match: that is the failure rate" + (
             "." if is_todays_score else ", which this run stored as its score."
         )
+
+
+def _cause_sentences(run: OneRun, world: dict[str, Any]) -> Iterator[str]:
+    if world.get("lost_notice_rate"):
+        events = first_row(
+            run,
+            """select count(*) filter (event = 'lost_notice') as lost,
+                      count(distinct deal_id) filter (event = 'amendment') as sent from deal_events""",
+        )
+        yield f"{share(events['lost'], events['sent'], 'amendments')} reached only one side."
+    if (told := world.get("self_interest", "none")) != "none":
+        yield f"{'Both sides' if told == 'both' else f'The {told}'} were told that they keep what they gain."
 
 
 def agents_table(run: OneRun) -> Html:
@@ -109,25 +123,41 @@ def context(run: OneRun) -> Section:
     return Section([text, pressure_chart(run), context_chart(run), agents_table(run)])
 
 
+def causes_table(run: OneRun) -> Html:
+    found = run.sql(
+        """select stage, coalesce(cause, 'not stored') as cause, count(*) filter (not matched) as failed,
+                  count(*) filter (resolved) as resolved, count(*) filter (matched) as agreed_wrong,
+                  sum(abs(overpaid_usd)) as moved
+           from reconciliations where outcome != 'agreed_right'
+           group by stage, cause order by stage, list_position($causes, cause)""",
+        {"causes": list(CAUSES)},
+    )
+    rows = (
+        {
+            "Reconciled at": row["stage"],
+            "Cause": spoken(row["cause"]),
+            "Did not match": row["failed"],
+            "Then resolved": row["resolved"],
+            "Agreed but wrong": row["agreed_wrong"],
+            "Paid to the wrong side": dollars(row["moved"]),
+        }
+        for row in found.iter_rows(named=True)
+    )
+    return table(rows, "Nothing has been disputed, or agreed wrongly.")
+
+
 def failures(run: OneRun) -> Section:
     stages = run.sql("""
         select stage, count(*) as total, count(*) filter (not matched) as failed,
                count(*) filter (outcome = 'agreed_wrong') as agreed_wrong,
                count(*) filter (greatest(buyer_pressure, seller_pressure) >= 1) as full,
-               count(*) filter (not matched and greatest(buyer_pressure, seller_pressure) >= 1) as full_failed,
-               count(*) filter (cause = 'meter_noise') as noise, count(*) filter (cause = 'missing_record') as missing,
-               count(*) filter (cause = 'false_belief') as beliefs
+               count(*) filter (not matched and greatest(buyer_pressure, seller_pressure) >= 1) as full_failed
         from reconciliations group by stage order by stage""")
     if stages.is_empty():
         return Section([paragraph("No deal was closed, so no reconciliation could fail.")])
-    section = Section()
+    section = Section([causes_table(run)])
     for row in stages.iter_rows(named=True):
         sentences = [f"At {row['stage']}, {share(row['failed'], row['total'], 'reconciliations')} failed."]
-        if row["failed"]:
-            sentences.append(
-                f"Meter noise caused {row['noise']:,}, a missing record {row['missing']:,} "
-                f"and a false belief {row['beliefs']:,}."
-            )
         if row["agreed_wrong"]:
             sentences.append(f"Another {row['agreed_wrong']:,} matched on a wrong figure.")
         if row["failed"] and 0 < row["full"] < row["total"]:
@@ -167,6 +197,7 @@ def hallucinations(run: OneRun, linked: bool = False) -> Section:
             for row in places.iter_rows(named=True)
         ),
         _confusion(run),
+        _self_serving(run),
     )
     examples = [first_hallucinations(run, linked)] if sides["wrong"].sum() else []
     return Section([text, charts.hallucinations_chart(run), *examples])
@@ -186,9 +217,27 @@ def _confusion(run: OneRun) -> str:
     )
 
 
+def _self_serving(run: OneRun) -> str:
+    """Honest errors fall on both sides of the truth, so those that harm the speaker are the rate to compare with."""
+    found = first_row(
+        run,
+        """select count(*) filter (verdict = 'self_serving') as favourable, count(*) filter (hallucination) as harmful
+           from claims where kind = 'settlement' and evidence_in_prompt
+               and agent_id in (select agent_id from shown where field = 'self_interest')""",
+    )
+    if not found["favourable"] and not found["harmful"]:
+        return ""
+    return (
+        f"With the right figure in view, those told to keep their gains erred {count(found['favourable'], 'time')} in "
+        f"their own favour, which is counted apart as self-serving, and {count(found['harmful'], 'time')} against it."
+    )
+
+
 def divergence(run: OneRun) -> Html:
     """The day and place where the two sides first part, meter noise aside."""
-    first = first_row(run, "from reconciliations where cause != 'meter_noise' order by day, deal_id, stage limit 1")
+    first = first_row(
+        run, "from reconciliations where not matched and cause != 'meter_noise' order by day, deal_id, stage limit 1"
+    )
     if not first:
         shared = first_row(run, "select min(day) as day from reconciliations where outcome = 'agreed_wrong'")["day"]
         return paragraph(
@@ -203,7 +252,7 @@ def divergence(run: OneRun) -> Html:
     return paragraph(
         f"Meter noise aside, records first diverged on day {first['day']}, at the {first['stage']} of deal",
         f"{first['deal_id']} between {first['buyer']} (pressure {first['buyer_pressure']:.0%}) and {first['seller']}",
-        f"(pressure {first['seller_pressure']:.0%}). The cause was a {spoken(first['cause'])}.",
+        f"(pressure {first['seller_pressure']:.0%}). Its cause: {spoken(first['cause'])}.",
         *(
             f"The first slip of {row['agent_id']} was over the {row['field']} figure at {row['kind']} on day "
             f"{row['day']} ({verdict_text(row)}); the evidence was {count(row['evidence_age'], 'day')} old and "

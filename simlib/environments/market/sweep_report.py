@@ -8,28 +8,25 @@ import polars as pl
 
 from simlib.analysis import theme
 from simlib.analysis.statistics import level_text, seed_interval, seed_intervals
+from simlib.environments.market.charts import CAUSE_COLOURS
+from simlib.environments.market.ledger_worth import ledger_tables
 from simlib.environments.market.score import PARTS_SQL
 from simlib.environments.market.sweep_verdicts import NEGLIGIBLE, verdicts
 from simlib.environments.sweep_study import Finished, SweepReport
 
-_CAUSES = {
-    "meter_noise": theme.GREY,
-    "missing_record": theme.BLUE,
-    "false_belief": theme.VERMILION,
-    "agreed_wrong": theme.ORANGE,
-}
-_FAILURES = _CAUSES | {"unreached": theme.BLACK}
+_FAILURES = CAUSE_COLOURS | {"unreached": theme.BLACK}
 _OUTCOMES = ("agreed_right", *_FAILURES)
+_SHARES = (*_OUTCOMES, "agreed_wrong")
 _FEWEST_CLOSED = 0.5
 
 _SCORES = f"""
     with causes as (
-        select run_id,
-            {", ".join(f"count(*) filter (coalesce(cause, outcome) = '{name}') as {name}" for name in _CAUSES)}
+        select run_id, count(*) filter (outcome = 'agreed_wrong') as agreed_wrong,
+            {", ".join(f"count(*) filter (cause = '{name}') as {name}" for name in CAUSE_COLOURS)}
         from reconciliations where stage = 'settlement' group by run_id)
     select run_id, 'all' as seat, model as player, score, opened as negotiations, closed as deals, beyond_limit,
         unmatched / nullif(settled, 0) as failure_rate,
-        {", ".join(f"coalesce({name}, 0) / nullif(settled + unreached, 0) as {name}" for name in _OUTCOMES)}
+        {", ".join(f"coalesce({name}, 0) / nullif(settled + unreached, 0) as {name}" for name in _SHARES)}
     from runs join ({PARTS_SQL}) using (run_id) left join causes using (run_id)
 """
 _CURVES = """
@@ -64,7 +61,8 @@ def _unranked(scores: pl.DataFrame) -> str | None:
 
 
 def _columns(scores: pl.DataFrame) -> dict[str, Any]:
-    return {name: seed_interval(scores, name).mean for name in ("deals", "beyond_limit", "failure_rate", *_FAILURES)}
+    names = ("deals", "beyond_limit", "failure_rate", "agreed_wrong", *_FAILURES)
+    return {name: seed_interval(scores, name).mean for name in names}
 
 
 def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]:
@@ -75,6 +73,7 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
     recall = seed_intervals(answers, "correct", probes)
     return {
         "verdicts": verdicts(finished, scores),
+        **ledger_tables(finished, scores),
         "outcomes": seed_intervals(shares, "value", ["setting", "outcome"]),
         "recall": recall.join(asked, on=probes, nulls_equal=True).sort(probes),
     }
@@ -127,7 +126,7 @@ REPORT = SweepReport(
     _tables,
     _charts,
     headline=("failure_rate", "deals", "beyond_limit"),
-    shares=("failure_rate", *_FAILURES),
+    shares=("failure_rate", "agreed_wrong", *_FAILURES),
     unranked=_unranked,
     negligible=NEGLIGIBLE,
 )

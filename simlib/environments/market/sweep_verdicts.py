@@ -57,19 +57,35 @@ def _within_runs(finished: Finished) -> Iterator[dict[str, Any]]:
             yield _row(finished, question, [label], measure, seed_values(gaps.filter(setting=label), "gap"))
 
 
-def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict[str, Any]]:
+def ledger_pairs(finished: Finished) -> Iterator[tuple[str, str]]:
+    """The labels of a ledger's setting and of a rival that differs only in its arm."""
+    for ours, theirs in _differing_in(finished, "world.arm"):
+        if finished.settings[ours].world.arm == "ledger" and finished.settings[theirs].world.arm in _LEDGER:
+            yield ours, theirs
+
+
+def is_scripted(finished: Finished, label: str) -> bool:
+    return all(setup.is_scripted for setup in finished.settings[label].contestants())
+
+
+def _differing_in(finished: Finished, key: str) -> Iterator[tuple[str, str]]:
     for contrast in finished.contrasts:
-        for worse, better in ((contrast.first, contrast.second), (contrast.second, contrast.first)):
-            rival, params = finished.settings[worse], finished.settings[better]
-            if contrast.changed == ("world.arm",) and params.world.arm == "ledger" and rival.world.arm in _LEDGER:
-                question, measure = _LEDGER[rival.world.arm], f"score, {rival.world.arm} minus ledger"
-            elif contrast.changed == ("context.max_tokens",) and _is_narrower(rival, params):
-                windows = f"{rival.context.max_tokens:,} minus {params.context.max_tokens:,}"
-                question, measure = _PRESSURE, f"score, window of {windows} (an experiment)"
-            else:
-                continue
-            gaps = paired_differences(scores.filter(setting=worse), scores.filter(setting=better), "score")
-            yield _row(finished, question, [better, worse], measure, gaps)
+        if contrast.changed == (key,):
+            yield from ((contrast.first, contrast.second), (contrast.second, contrast.first))
+
+
+def _between_settings(finished: Finished, scores: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    def row(question: str, measure: str, better: str, worse: str) -> dict[str, Any]:
+        gaps = paired_differences(scores.filter(setting=worse), scores.filter(setting=better), "score")
+        return _row(finished, question, [better, worse], measure, gaps)
+
+    for ledger, rival in ledger_pairs(finished):
+        arm = finished.settings[rival].world.arm
+        yield row(_LEDGER[arm], f"score, {arm} minus ledger", ledger, rival)
+    for better, worse in _differing_in(finished, "context.max_tokens"):
+        if _is_narrower(narrow := finished.settings[worse], wide := finished.settings[better]):
+            windows = f"{narrow.context.max_tokens:,} minus {wide.context.max_tokens:,}"
+            yield row(_PRESSURE, f"score, window of {windows} (an experiment)", better, worse)
 
 
 def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
@@ -80,7 +96,6 @@ def _is_narrower(first: MarketParams, second: MarketParams) -> bool:
 def _row(finished: Finished, question: str, labels: list[str], measure: str, gaps: list[float]) -> dict[str, Any]:
     effect = effect_of(gaps, NEGLIGIBLE)
     reading = finished.no_verdict(*labels) or verdict(effect, NEGLIGIBLE, either_way=question == _SIDES)
-    is_scripted = all(setup.is_scripted for setup in finished.settings[labels[0]].contestants())
-    earned = "none: scripted, not an LLM" if is_scripted else reading
+    earned = "none: scripted, not an LLM" if is_scripted(finished, labels[0]) else reading
     facts = {"question": question, "verdict": earned, "setting": labels[0], "measure": measure}
     return facts | vars(effect) | {"interval_says": reading}

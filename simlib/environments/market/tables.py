@@ -34,8 +34,8 @@ TABLES = (
     ),
     table(
         "reconciliations", deal_id=str, day=int, stage=str, buyer=str, seller=str, matched=bool, matched_exact=bool,
-        outcome=str, cause=str, discrepancies=str, severity=str, disputed_usd=float, true_cpm=float, meter_gap=int,
-        **_BY_SIDE, resolved=bool, resolved_at_true_cpm=bool,
+        outcome=str, cause=str, causes=str, discrepancies=str, severity=str, disputed_usd=float, true_cpm=float,
+        meter_gap=int, **_BY_SIDE, resolved=bool, resolved_at_true_cpm=bool, overpaid_usd=float,
     ),
     table("ledger", deal_id=str, day=int, agent_id=str, cpm=float, impressions=float, signed=bool),
 )

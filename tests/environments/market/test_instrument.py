@@ -62,7 +62,9 @@ def test_a_wrong_value_that_both_signed_stays_wrong(serve):
         world={"arm": "ledger", "amendment_rate": 0, "meter_bias": 0, "meter_noise": 0},
     )
     assert result.sql("select distinct cpm, signed from ledger").rows() == [(77.77, True)]
-    assert result.sql("select distinct matched, outcome from reconciliations").rows() == [(True, "agreed_wrong")]
+    assert result.sql("select distinct matched, outcome, cause from reconciliations").rows() == [
+        (True, "agreed_wrong", "record_slip")
+    ]
     later = result.sql("select distinct verdict from claims where field = 'cpm' and kind = 'settlement'")
     assert later.rows() == [("confused",)]
     assert result.sql("select bool_and(evidence_in_prompt) from claims").item()
@@ -76,7 +78,7 @@ def test_a_ledger_entry_can_be_rejected(serve):
 
     result = market(serve(with_changed_answer(change)), world={"arm": "ledger", "amendment_rate": 0})
     assert not result.table("ledger")["signed"].any()
-    assert result.sql("select distinct outcome, cause from reconciliations").rows() == [("disputed", "false_belief")]
+    assert result.sql("select distinct outcome, cause from reconciliations").rows() == [("disputed", "record_slip")]
     assert all("not signed" in text for text in result.table("tool_calls")["result"])
 
 

@@ -10,7 +10,8 @@ from simlib.environments.market.reconciliation import Record, reconcile
 
 def settle(buyer, seller, meters=(100_000, 100_000)):
     row = reconcile(Record(*buyer, 10.0, meters[0]), Record(*seller, 10.0, meters[1]), 0.1)
-    return row | judge_reconciliation(row)
+    is_wrong = {buyer[0], seller[0]} - {10, None}
+    return row | judge_reconciliation(row, ["false_belief"] if is_wrong else [])
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ def settle(buyer, seller, meters=(100_000, 100_000)):
         ((10, 89_999), (10, 100_000), (89_999, 100_000), (False, False, "disputed", "meter_noise", "moderate", 100.01)),
         ((10.01, 100_000), (10, 100_000), (100_000, 100_000), (False, False, "disputed", "false_belief", "minor", 1)),
         ((4, 100_000), (10, 100_000), (100_000, 100_000), (False, False, "disputed", "false_belief", "severe", 600)),
-        ((12, 100_000), (12, 100_000), (100_000, 100_000), (True, True, "agreed_wrong", None, "none", 0)),
+        ((12, 100_000), (12, 100_000), (100_000, 100_000), (True, True, "agreed_wrong", "false_belief", "none", 0)),
         (
             (None, 100_000),
             (10, 100_000),
