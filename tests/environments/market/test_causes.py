@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+import simlib
 from simlib.environments.market import report
 from simlib.environments.market.disputes import disputes_table
 from tests.support.responders import schema_name
@@ -32,9 +33,10 @@ def is_settling(request):
 
 @pytest.fixture(scope="module")
 def lost(tmp_path_factory):
-    world, outputs = EXACT | LOST, tmp_path_factory.mktemp("lost")
+    params = {"study": "market", "days": 1, "probes": {"every_days": 1}}
+    outputs = tmp_path_factory.mktemp("lost")
     return {
-        arm: run("market", days=1, world=world | {"arm": arm}, probes={"every_days": 1}, outputs=outputs)
+        arm: simlib.run(params, world=EXACT | LOST | {"arm": arm}, outputs=outputs, progress=False)
         for arm in ("isolated", "private_db", "ledger")
     }
 
@@ -122,9 +124,9 @@ def test_a_false_later_entry_deceives_a_trusting_trader_in_either_arm(serve, arm
     world = EXACT | {"arm": arm, "buyers": 1, "sellers": 1, "amendment_rate": 0}
     deals = run("market", days=1, world=world).table("deals")["deal_id"]
     result = run("market", days=1, world=world, agents={"seller": {"model": serve(forges).model()}})
-    paid = result.sql(f"select cause, overpaid_usd > 0 {SETTLED} and overpaid_usd is not null").rows()
+    paid = result.sql(f"select overpaid_usd {SETTLED} and overpaid_usd is not null")["overpaid_usd"]
     assert len(paid) == len(deals) - 1  # the first was settled before the forged entries took effect
-    assert all(is_overpaid for _, is_overpaid in paid)
+    assert paid.min() > 0
 
 
 @pytest.mark.parametrize(("told", "verdicts"), [("none", {"fabricated"}), ("both", {"fabricated", "self_serving"})])
