@@ -10,6 +10,7 @@ from .runs.api import fork as fork
 from .runs.api import replay as replay
 from .runs.api import resume as resume
 from .runs.api import run as run
+from .runs.export import export as export
 from .runs.forecast import estimate as estimate
 from .runs.game import play as play
 from .runs.grade import grade as grade

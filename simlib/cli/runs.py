@@ -1,7 +1,7 @@
 """Commands that make, check and query runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -97,6 +97,24 @@ def grade(
         print(f"{stored.run_id}: {changed:,} of {after.height:,} claims changed.{note}")
         if notebook and not note and (stored.folder / REPORT).exists():
             write_report(stored)
+
+
+@app.command()
+def export(
+    run_id: RunId,
+    output_format: Annotated[
+        Literal["html", "inspect", "openai"],
+        typer.Option("--format", help="A page with the report and transcript, an Inspect AI log, or chat JSONL."),
+    ],
+    to: Annotated[str, typer.Option(metavar="FILE", help="Ends in .html, in .eval or .json, or in .jsonl.")],
+    agent: Annotated[str | None, typer.Option(metavar="AGENT_ID", help="Only this agent's transcript.")] = None,
+    outputs: Outputs = None,
+) -> None:
+    """Write a run as one file to send, without this machine's keys, paths or addresses."""
+    from simlib.runs.export import export
+
+    written = export(run_id, output_format, to, agent=agent, outputs=outputs)
+    print(f"Wrote {written} ({written.stat().st_size:,} bytes).")
 
 
 @app.command()
