@@ -52,7 +52,8 @@ class TruncationWatch:
                 return None
             is_low = growth < max(mark.added_in(request) / 2 - 10, 1)
             usual = (visible + reasoning) * (self._growth / self._added if self._growth else 1)
-            is_round, is_stuck = is_round and growth < usual, is_stuck and growth < usual * 0.8
+            is_round &= growth < usual or not self._growth  # at first, nothing is known of what is usual
+            is_stuck &= growth < usual * 0.8
         else:
             most, is_low = request.tokens, counted < (request.visible_tokens - request.tools.tokens) / 2
             is_stuck &= self._growth > 0
