@@ -14,6 +14,8 @@ from .runs.export import export as export
 from .runs.forecast import estimate as estimate
 from .runs.game import play as play
 from .runs.grade import grade as grade
+from .runs.judge import estimate_judge as estimate_judge
+from .runs.judge import judge as judge
 from .runs.notebook import run_notebook as run_notebook
 from .runs.results import Run as Run
 from .runs.results import load as load

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from simlib.cli.options import Assignments, Format, Notebook, Outputs, ParamsFile, RunId, StudyPath
+from simlib.core.errors import InputError, Paused
 
 if TYPE_CHECKING:
     from simlib.runs.results import Run
@@ -80,11 +81,21 @@ def replay(run_id: RunId, study: StudyPath = None, outputs: Outputs = None) -> N
 @app.command()
 def grade(
     run_ids: Annotated[list[str], typer.Argument(metavar="RUN_ID...")],
+    judge: Annotated[
+        str | None, typer.Option(metavar="QUESTIONS.yaml", help="Have a model label the transcripts instead.")
+    ] = None,
+    assignments: Assignments = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Forecast the judge's spend, and call nothing.")] = False,
     study: StudyPath = None,
     notebook: Notebook = True,
     outputs: Outputs = None,
 ) -> None:
-    """Grade stored runs again, by today's rules for verdicts. It calls no model."""
+    """Grade stored runs again, by today's rules for verdicts. Only --judge calls a model."""
+    if judge is not None:
+        return _judge(run_ids, judge, assignments or [], estimate, outputs)
+    if assignments or estimate:
+        raise InputError("--set and --estimate are for a judge. Add --judge QUESTIONS.yaml, or leave them out.")
+
     from simlib.runs import results
     from simlib.runs.grade import grade
     from simlib.runs.notebook import REPORT, write_report
@@ -142,6 +153,24 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR")], outputs: Out
     copied, kept = copy_into(directory)
     print(f"Copied {len(copied)} files" + (f", and kept {len(kept)} that were there." if kept else "."))
     print(f"Next:\n  cd {directory}\n  simlib run params/vending.yaml")
+
+
+def _judge(run_ids: list[str], questions: str, assignments: list[str], estimate: bool, outputs: str | None) -> None:
+    from simlib.core.text import printable
+    from simlib.runs.judge import prepare
+    from simlib.runs.params import parse_assignments
+
+    judging = prepare(run_ids, questions, outputs, parse_assignments(assignments))
+    if estimate:
+        print(judging.estimate())
+        return
+    try:
+        judging.finish()
+    except (Paused, KeyboardInterrupt):
+        print(printable(judging.summary()))
+        raise
+    print(printable(judging.summary()))
+    print("The labels, with their turns and reasons, are in the table `labels`.")
 
 
 def _conclude(result: "Run", notebook: bool) -> None:

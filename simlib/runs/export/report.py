@@ -59,14 +59,14 @@ def _one_form(forms: dict[str, Any], redact: Redaction) -> dict[str, Any]:
 
 
 def _inert(html: str, redact: Redaction) -> str:
-    from bs4 import BeautifulSoup, NavigableString
+    from bs4 import BeautifulSoup
 
     soup = BeautifulSoup(html, "html.parser")
     for element in soup.select(_ACTIVE):
         element.extract()
     for text in soup.find_all(string=True):
         if (cleaned := redact(str(text))) != text:
-            text.replace_with(NavigableString(cleaned))
+            text.replace_with(cleaned)
     for element in soup.find_all():
         for name, value in list(element.attrs.items()):
             if name.startswith("on") or (name in _LINKS and not str(value).startswith(("#", "data:image/"))):
