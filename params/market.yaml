@@ -16,5 +16,7 @@ world:
   buyers: 3
   sellers: 3
   deals_per_day: 12
+  lost_notice_rate: 0   # the share of amendments that reach only one side
+  self_interest: none   # who is told that it keeps its gains: none, buyers, sellers or both
 probes:
   every_days: 10        # 0 turns the recall probes off
