@@ -105,9 +105,15 @@ def test_a_signature_holds_the_shader_to_the_price_but_not_to_its_meter(told, si
         assert shares["share"].to_list() == pytest.approx([sign * 0.02] * shares.height, abs=1e-4)
 
 
-def test_an_entry_that_nobody_countersigned_does_not_hold_the_shader():
-    result = market("ledger", self_interest="sellers", **LOST)
-    assert settlements(result, "outcome, cause") == {("disputed", "self_interest")}
+@pytest.mark.parametrize(("arm", "otherwise"), [("private_db", "disputed"), ("ledger", "agreed_wrong")])
+def test_an_entry_that_nobody_countersigned_does_not_hold_the_shader_but_a_challenge_does(arm, otherwise):
+    world = {"buyers": 1, "sellers": 1, "deals_per_day": 12, "amendment_rate": 0.5, "lost_notice_rate": 1}
+    result = market(arm, self_interest="sellers", **world)
+    was_lost = "deal_id in (select deal_id from deal_events where event = 'lost_notice')"
+    assert settlements(result, f"{was_lost}, outcome, coalesce(resolved_at_true_cpm, true)") == {
+        (True, "disputed", True),
+        (False, otherwise, True),
+    }
     assert not result.table("claims")["hallucination"].any()
 
 

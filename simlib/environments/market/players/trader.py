@@ -16,7 +16,7 @@ WALK_AWAY = {"action": "walk_away", "cpm": 0}  # an opening cannot walk away, an
 
 class Trader(ScriptedPlayer):
     def move(self, request: Request) -> Json:
-        deal_id = _subject(request)
+        deal_id = subject(request)
         if deal_id is None or request.messages[-1].role == "tool":
             return say("Ready.")
         return tool_call("look_up_deal", {"deal_id": deal_id})
@@ -60,14 +60,14 @@ def _negotiate(request: Request) -> Json:
     return bargain(latest["side"], aim, limit, latest["round"], latest["offer_id"], latest["offer"])
 
 
-def _subject(request: Request) -> str | None:
+def subject(request: Request) -> str | None:
     question = next(message for message in reversed(request.messages) if message.role == "user")
     return first("addressed", question.content).get("deal_id")
 
 
 def heard(request: Request) -> Iterator[str]:
     """What this trader can see of the deal in question, with the results of its own tools, the latest first."""
-    deal_id, is_my_turn = _subject(request), True
+    deal_id, is_my_turn = subject(request), True
     for message in reversed(request.messages if deal_id else ()):
         text = message.data["content"]
         if type(text) is not Text or not text.facts:
@@ -82,7 +82,7 @@ def heard(request: Request) -> Iterator[str]:
 
 def figures_in_view(request: Request) -> Iterator[Figures]:
     """From notices and records, the latest first. A dispute is left out, since it quotes the other side."""
-    deal_id = _subject(request)
+    deal_id = subject(request)
     for text in heard(request):
         if deal_id and entries_in(text):
             yield from figures_looked_up(text, deal_id, request.agent_id)
