@@ -28,3 +28,4 @@ from .sweeps import estimate_sweep as estimate_sweep
 from .sweeps import load_sweep as load_sweep
 from .sweeps import sweep as sweep
 from .sweeps import sweep_notebook as sweep_notebook
+from .sweeps.check import check as check

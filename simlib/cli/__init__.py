@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from simlib.cli import apps, mcp, runs, sweep
+from simlib.cli import apps, check, mcp, runs, sweep
 from simlib.core.errors import Interrupted, Paused, SimlibError
 
 _INTERRUPTED = 130  # how Typer exits after Ctrl-C
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for group in (runs, sweep, apps, mcp):
+for group in (runs, check, sweep, apps, mcp):
     app.add_typer(group.app)
 
 
