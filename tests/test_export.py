@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 import simlib
 from simlib.runs.export.redaction import Redaction
+from simlib.runs.export.report import _inert, _one_form
 from tests.support import plugins
 from tests.support.browser import CHROMIUM, chromium, watched_page
 from tests.support.responders import shopkeeper, thinking
@@ -204,6 +205,20 @@ def redact(outputs):
 )
 def test_what_is_taken_out_by_its_look(redact, text, left):
     assert redact(text) == left
+
+
+def test_a_chart_that_names_a_path_is_drawn_again_without_it(redact):
+    def picture(title, **stored):
+        chart = {"title": title, "mark": "point", "data": {"values": [{}]}}
+        return _one_form({"application/vnd.vegalite.v5+json": chart, **stored}, redact)["image/png"]
+
+    assert picture("Cash", **{"image/png": "as stored"}) == "as stored"
+    assert picture("/home/jo/a.gguf", **{"image/png": "as stored"}) == picture("[path]/a.gguf") != picture("Cash")
+
+
+def test_a_notebooks_own_html_is_left_with_nothing_that_runs_or_fetches(redact):
+    html = '<script src="https://a.example/a.js"></script><a href="https://a.example" onclick="go()" title="/home/jo">'
+    assert _inert(f"{html}&lt;b&gt; /home/jo</a>", redact) == '<a title="[path]">&lt;b&gt; [path]</a>'
 
 
 @given(st.lists(st.sampled_from(["/home/jo", "sk-" + "a" * 20, "http://10.0.0.1", *'"\\\n /n:?', "key="])).map("".join))
