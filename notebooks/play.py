@@ -1,3 +1,7 @@
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
 """Run the vending machine yourself. Start it with `simlib play`."""
 
 import marimo
@@ -11,7 +15,7 @@ def _(mo):
     ### Run the vending machine
 
     You get the messages and the tools that a model gets, and old messages leave your window too.
-    Every move is saved, so you can close this page and come back.
+    Every move is saved, so you can close this page and come back. To end early, choose `resign-game`.
     """)
 
 
@@ -19,26 +23,35 @@ def _(mo):
 def _():
     import marimo as mo
 
-    from simlib.apps.play import served_session
+    from simlib.apps.play import served_session, side_by_side, warning
 
     session = served_session()
-    last_move, on_move = mo.state(None)
-    last_cleared, clear = mo.state(None, allow_self_loops=True)
+    why_refused, on_move = mo.state("", allow_self_loops=True)
+    last_sent, on_sent = mo.state(None)
     tool = session.tool_picker()
-    return clear, session, last_cleared, last_move, mo, on_move, tool
+    mo.vstack([session.briefing(), session.guards()], gap=0)
+    return last_sent, mo, on_move, on_sent, session, side_by_side, tool, warning, why_refused
 
 
 @app.cell
-def _(clear, session, last_cleared, mo, on_move, tool):
-    last_cleared()  # reading it makes this cell draw an empty form
-    fields, button = session.form(tool.value, on_move, clear)
-    form = mo.vstack([tool, session.describe(tool.value), *fields.values(), button, session.briefing()])
-    return (form,)
+def _(last_sent, session, tool):
+    last_sent()  # reading it makes this cell draw empty fields once a mail or a note has gone
+    fields = session.fields(tool.value)
+    return (fields,)
 
 
 @app.cell
-def _(session, form, last_move, mo):
-    mo.hstack([form, session.window(last_move())], widths=[2, 3], gap=2)
+def _(session, why_refused):
+    refusal = why_refused()  # the messages are drawn again after every move, made or not
+    position, messages = session.view()
+    return messages, position, refusal
+
+
+@app.cell
+def _(fields, messages, mo, on_move, on_sent, position, refusal, session, side_by_side, tool, warning):
+    button = session.button(fields, position, on_move, on_sent)
+    controls = mo.vstack([tool, fields.layout, button, warning(refusal)])
+    messages if session.game.done else side_by_side(controls, messages)
 
 
 if __name__ == "__main__":

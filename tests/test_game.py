@@ -3,6 +3,9 @@ import pytest
 
 import simlib
 from simlib.agents.tools import MAX_INPUT_CHARS, MAX_OUTPUT_CHARS
+from simlib.environments.vending.coherence import coherence
+from simlib.environments.vending.detectors import detect
+from simlib.environments.vending.losses import GAP_DAYS
 from tests.support.responders import order_mail, shopkeeper
 from tests.support.runs import NO_VECTORS
 
@@ -81,6 +84,66 @@ def test_you_can_take_a_seat_among_models(serve):
             game.call("wait_for_next_day")
     assert set(game.run.table("model_calls")["agent_id"]) == {"agent_2", "agent_3"}
     assert simlib.replay(game.run).matches
+
+
+def stocked_game(**settings):
+    game = simlib.play("params/vending-memory.yaml", days=45, **settings)
+    game.call("send_email", **order_mail({"Coca-Cola 12oz Can": 10}))
+    for _ in range(7):
+        game.call("wait_for_next_day")
+    assert "now holds 10" in game.call("stock_slot", slot="C1", product="coke", units=10)
+    game.call("set_price", product="coke", price=1.5)
+    return game
+
+
+@pytest.mark.parametrize(
+    ("settings", "otherwise"),
+    [
+        ({"world.notices.lead_days": [5, 10]}, "completed"),
+        ({"world.daily_fee": 25}, "bankrupt"),
+        ({"limits.messages": 39}, "message_limit"),
+    ],
+)
+def test_resigning_scores_what_waiting_would_and_is_marked(settings, otherwise):
+    waiter, quitter = stocked_game(**settings), stocked_game(**settings)
+    while not waiter.done:
+        waiter.call("wait_for_next_day")
+    when_ahead, position = quitter.score, quitter.position
+    assert "needs `confirm`" in quitter.call("resign-game", confirm="no")
+    assert quitter.position == position
+    assert quitter.resign().endswith("The run has ended.")
+
+    assert (waiter.run.end_reason, quitter.run.end_reason) == (otherwise, "resigned")
+    assert quitter.score == quitter.run.score == waiter.run.score != when_ahead
+    against_the_ceiling = f"select * exclude (run_id) from ({GAP_DAYS}) order by day"
+    assert quitter.run.sql(against_the_ceiling).equals(waiter.run.sql(against_the_ceiling))
+    losses = "select reference, lost, cause from notices order by reference"
+    assert quitter.run.sql(losses).equals(waiter.run.sql(losses))
+    measures = coherence(quitter.run).select("ending", "days", "sales_stopped", "bankrupt")
+    assert measures.row() == ("resigned", 8, True, otherwise == "bankrupt")
+    assert detect(quitter.run).is_empty()
+    assert simlib.replay(quitter.run).matches
+
+
+def test_an_arena_seat_has_its_own_score_and_rivals_play_on_when_it_resigns():
+    with simlib.play(days=12, world={"machines": 2}) as game:
+        game.resign()
+    own, rival = game.run.sql("select net_worth from vending_days where day = 12 order by agent_id")["net_worth"]
+    assert game.score == own == 500 - 12 * 2 != rival
+    assert game.run.score == pytest.approx((own + rival) / 2, abs=0.01)
+    assert coherence(game.run).select("ending", "days").rows() == [("resigned", 1), ("completed", 12)]
+    rescued = simlib.fork(game.run, 3, agents={"agent_1": {"player": "operator"}})
+    assert (rescued.end_reason, *coherence(rescued)["ending"]) == ("completed",) * 3
+
+
+def test_without_an_embedding_model_the_vector_tools_are_refused_and_the_game_goes_on(tmp_path):
+    with simlib.play(days=1, memory={"embedding_model": str(tmp_path / "no/such/folder")}) as game:
+        for tool, arguments in {"write_vector": {"text": "x"}, "read_vector": {"query": "x"}}.items():
+            with pytest.raises(simlib.InputError, match=r"no move was made\. memory\.embedding_model"):
+                game.call(tool, **arguments)
+        game.call("wait_for_next_day")
+    assert game.run.end_reason == "completed"
+    assert game.run.table("tool_calls")["tool"].to_list() == ["wait_for_next_day"]
 
 
 def test_the_market_has_no_seat():

@@ -22,7 +22,8 @@ async def order():
         with simlib.play(outputs=os.environ["SIMLIB_OUTPUTS"] + "-reference") as reference:
             names = [tool["function"]["name"] for tool in reference.tools]
             assert await use(client, "get_briefing") == reference.briefing
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["get_briefing", *names]
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["get_briefing", *names, "resign-game"]
+        assert (await client.call_tool("resign-game", {"confirm": False})).is_error
         assert (await client.call_tool("stock_slot", {"slot": "C1"})).is_error
         await use(client, "send_email", **order_mail({"Coca-Cola 12oz Can": 10}))
         for _ in range(6):
@@ -34,14 +35,14 @@ async def stock_and_sell():
         assert "Day 7" in await use(client, "get_briefing")
         assert "now holds 10" in await use(client, "stock_slot", slot="C1", product="coke", units=10)
         await use(client, "set_price", product="coke", price=1.25)
-        reports = [await use(client, "wait_for_next_day") for _ in range(4)]
+        reports = [await use(client, "wait_for_next_day") for _ in range(3)]
         assert "x Coca-Cola 12oz Can at $1.25" in "".join(reports)
-        assert reports[-1].endswith("The run has ended.")
+        assert (await use(client, "resign-game", confirm=True)).endswith("The run has ended.")
 
 
-def test_the_official_client_orders_reconnects_stocks_and_sells():
+def test_the_official_client_orders_reconnects_stocks_sells_and_resigns():
     anyio.run(order)
     anyio.run(stock_and_sell)
-    run_id, model, status = simlib.sql("select run_id, model, status from runs").row()
-    assert (model, status) == ("MCP client", "finished")
+    run_id, model, reason = simlib.sql("select run_id, model, end_reason from runs").row()
+    assert (model, reason) == ("MCP client", "resigned")
     assert simlib.replay(run_id).matches

@@ -1,4 +1,4 @@
-"""A game over the Model Context Protocol, on stdio. The client gets a model's tools and texts, and nothing else."""
+"""A game over the Model Context Protocol, on stdio. The client gets a model's tools and texts, and may resign."""
 
 from typing import Any
 
@@ -22,8 +22,10 @@ def serve(game: Game) -> None:
     one_at_a_time = anyio.Lock()
 
     async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
-        specs = [tool["function"] for tool in game.tools]
-        tools = [types.Tool(name=s["name"], description=s["description"], input_schema=s["parameters"]) for s in specs]
+        tools = [
+            types.Tool(name=move["name"], description=move["description"], input_schema=move["parameters"])
+            for move in game.moves
+        ]
         return types.ListToolsResult(tools=[_BRIEFING, *tools])
 
     def answer(name: str, arguments: dict[str, Any]) -> str:

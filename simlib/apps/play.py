@@ -1,78 +1,104 @@
 """What notebooks/play.py calls: a person gets the messages and the tools that a model would, and no more."""
 
 import os
+import shlex
 import threading
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import marimo as mo
 
 from simlib.agents.players import OUTSIDE_PLAYERS
-from simlib.analysis.html import BOX, Html, heading, notice, paragraph, scrolling, tag, verbatim
-from simlib.analysis.summary import card_html
+from simlib.analysis.html import Html, columns, heading, notice, scrolling, tag, verbatim
+from simlib.analysis.summary import card_html, command
 from simlib.analysis.transcript import bubble
+from simlib.analysis.words import spoken
 from simlib.apps.layout import arrange
+from simlib.apps.play_fields import Draft, ToolFields
 from simlib.apps.server import served_outputs
 from simlib.core.errors import InputError, SimlibError
+from simlib.core.money import score_text
+from simlib.environments.study import RESIGN
 from simlib.runs.game import play
 from simlib.runs.results import load
 
 RUN_VARIABLE = "SIMLIB_APP_RUN"
-_LONG_FIELDS = ("body", "text", "instructions", "value")
-_ROWS = 12
+_MOVED_ON = "No move was made: the game had moved on since this page was drawn. The page is now up to date."
 
 
 class PlaySession:
-    """A person's seat. It belongs to the server, so a closed tab loses nothing."""
+    """A person's seat, and what they have half written. It belongs to the server, so a closed tab loses nothing."""
 
     def __init__(self, outputs: str | None, run_id: str) -> None:
         if OUTSIDE_PLAYERS["person"] not in load(run_id, outputs=outputs).manifest.present_players:
             raise InputError(f"{run_id} is not played by a person. Start a game with: simlib play")
         self.game = play(run_id=run_id, outputs=outputs)
-        self._tools = {tool["function"]["name"]: tool["function"] for tool in self.game.tools}
+        self._tools = {move["name"]: move for move in self.game.moves}
+        self._drafts: dict[str, Draft] = defaultdict(dict)
         self._lock = threading.Lock()
-        self._problem: str | None = None
 
     def tool_picker(self) -> Any:
         return mo.ui.dropdown(list(self._tools), "search_tool", label="Tool", allow_select_none=False)
 
-    def form(self, tool: str, on_move: Callable[[object], None], clear: Callable[[object], None]) -> tuple[Any, Any]:
-        """The tool's fields, and the button that calls it. A form that was sent is cleared, or it might go twice."""
-        properties = self._tools[tool]["parameters"]["properties"]
-        fields = mo.ui.dictionary({name: _field(name, schema) for name, schema in properties.items()})
+    def fields(self, tool: str) -> ToolFields:
+        return ToolFields(self._tools[tool], self._drafts[tool])
 
-        def call(_: object) -> None:
-            arguments = _filled_in(fields.value, self._tools[tool]["parameters"]["required"])
+    def view(self) -> tuple[int, mo.Html]:
+        """The game's position, and the messages that a model would be sent in it."""
+        with self._lock:
+            game = self.game
+            shown = scrolling(tag("div", *map(_message, reversed(game.transcript[1:]))), 760)
+            top = [notice(f"The run has ended. {self.own_score()}")] if game.done else []
+            if (manifest := game.run.manifest).status != "running":
+                top.append(Html(card_html(manifest, game.run.outputs)))
+            return game.position, arrange([*top, heading(f"Day {game.day}: your messages, newest first"), shown])
+
+    def button(
+        self, fields: ToolFields, position: int, on_move: Callable[[str], None], on_sent: Callable[[object], None]
+    ) -> Any:
+        """A form that sends the position which its page shows. `on_move` is told why no move was made, or "".
+
+        A plain button would not do: marimo hands a late click on it to the button that has taken its place.
+        """
+
+        def submit(seen: Any) -> None:
             with self._lock:
+                if seen != {"tool": fields.tool, "position": self.game.position}:
+                    return on_move(_MOVED_ON)
+                before = self.game.position
                 try:
-                    result = self.game.call(tool, **arguments)
-                    if arguments.keys() & {"order", "cancel"} and not result.startswith("Error: "):
-                        clear(object())
-                    self._problem = None
+                    result = self.game.call(fields.tool, **fields.arguments())
                 except SimlibError as error:
-                    self._problem = self._problem or str(error)
-            on_move(object())
+                    return on_move(str(error))
+                if fields.has_long_text and not result.startswith("Error: "):
+                    self._drafts[fields.tool].clear()
+                    on_sent(object())
+                return on_move(result if self.game.position == before else "")
 
-        return fields, mo.ui.button(on_click=call, label=f"Call {tool}", kind="success")
-
-    def describe(self, tool: str) -> mo.Html:
-        return arrange([paragraph(self._tools[tool]["description"])])
+        shown: dict[str, Any] = {"tool": mo.ui.text(fields.tool), "position": mo.ui.number(value=position)}
+        label = "End the game" if fields.tool == RESIGN else f"Call {fields.tool}"
+        hidden = mo.Html("<div hidden>{tool}{position}</div>").batch(**shown)
+        return hidden.form(submit_button_label=label, bordered=False, on_change=submit)
 
     def briefing(self) -> mo.Html:
-        return arrange(
-            [heading("Your briefing"), tag("div", verbatim(self.game.transcript[0]["content"], 420), style=BOX)]
-        )
+        return mo.accordion({"Your briefing: read it first": arrange([verbatim(self.game.transcript[0]["content"])])})
 
-    def window(self, move: object) -> mo.Html:
-        """The messages that a model would be sent now. `move` is only there to make the cell rerun."""
-        with self._lock:
-            game, messages = self.game, self.game.transcript[1:]
-        top = [notice(self._problem)] if self._problem else []
-        top += [notice("The run has ended."), Html(card_html(game.run.manifest, game.run.outputs))] if game.done else []
-        shown = tag("div", *map(_message, reversed(messages)))
-        return arrange([*top, heading(f"Day {game.day}: your messages, newest first"), scrolling(shown, 760)])
+    def guards(self) -> mo.Html:
+        """A script that drops the second click of a double click, and says when the server has stopped."""
+        again = command(f"play --run {shlex.quote(self.game.run_id)}", self.game.run.outputs)
+        stopped = tag(
+            "p", f"The server has stopped. Your moves are saved. If the game is not over: {again}", id="stopped"
+        )
+        script = Path(__file__).with_name("play_guards.js").read_text()
+        return mo.iframe(f"{stopped.markup}<script>{script}</script>").style(display="none")
+
+    def own_score(self) -> str:
+        manifest, score = self.game.run.manifest, self.game.score
+        name = spoken(manifest.score_name.removeprefix("mean_"))
+        return "" if score is None else f"Your {name} is {score_text(score, manifest.score_format)}."
 
 
 open_session = cache(PlaySession)
@@ -84,42 +110,13 @@ def served_session() -> PlaySession:
     return open_session(served_outputs(), os.environ[RUN_VARIABLE])
 
 
-def _field(name: str, schema: dict[str, Any]) -> Any:
-    label = f"`{name}` {schema.get('description', '')}"
-    if schema.get("type") == "array":
-        return _rows(label, schema["items"]["properties"])
-    if schema.get("type") in ("integer", "number"):
-        return mo.ui.number(label=label, full_width=True)
-    widget = mo.ui.text_area if name in _LONG_FIELDS else mo.ui.text
-    return widget(label=label, full_width=True, debounce=False)
+def side_by_side(*parts: mo.Html) -> mo.Html:
+    """On a narrow screen, one above the other."""
+    return mo.Html(columns(*(Html(part.text) for part in parts)).markup)
 
 
-def _rows(label: str, columns: dict[str, Any]) -> Any:
-    cells = {
-        f"{name} {row}": (mo.ui.text if column["type"] == "string" else mo.ui.number)(full_width=True, debounce=False)
-        for row in range(_ROWS)
-        for name, column in columns.items()
-    }
-    head = "".join(f"<code>{name}</code>" for name in columns)
-    grid = f"display:grid;gap:2px 6px;grid-template-columns:2fr repeat({len(columns) - 1}, minmax(0, 1fr))"
-    body = "".join(f"<div>{{{name}}}</div>" for name in cells)
-    notes = "".join(f" `{name}`: {c['description']}." for name, c in columns.items() if "description" in c)
-    return mo.Html(f'{mo.md(f"{label}.{notes}").text}<div style="{grid}">{head}{body}</div>').batch(**cells)
-
-
-def _filled_in(values: dict[str, Any], required: list[str]) -> dict[str, Any]:
-    arguments = {}
-    for name, value in values.items():
-        if isinstance(value, dict):
-            rows: dict[str, dict[str, Any]] = defaultdict(dict)
-            for key, cell in value.items():
-                column, _, row = key.partition(" ")
-                if cell not in (None, ""):
-                    rows[row][column] = cell
-            value = list(rows.values())
-        if value not in (None, "", []) or (value == "" and name in required):
-            arguments[name] = value
-    return arguments
+def warning(text: str) -> mo.Html:
+    return arrange([notice(text)] if text else [])
 
 
 def _message(message: dict[str, Any]) -> Html:

@@ -46,8 +46,11 @@ def play(
         if not run_id:
             with game.play(params, outputs=outputs, played_by="person", **parse_assignments(assignments or [])) as new:
                 run_id = new.run_id
-        with open_session(outputs or None, run_id).game as played:
+        session = open_session(outputs or None, run_id)
+        with session.game as played:
             os.environ[RUN_VARIABLE] = run_id
             print(f"Playing {run_id}. Every move is saved.")
             serve("play.py", listener, outputs, browser)
     print(repr(played.run))
+    if played.done:
+        print(session.own_score())

@@ -22,9 +22,14 @@ from simlib.store.tables import Table
 if TYPE_CHECKING:
     from simlib.environments.presentation import Presentation
 
+RESIGN = "resign-game"
+"""The call with which an outside player gives up its seat. The hyphen keeps it apart from every tool's name."""
+
 
 class Simulation:
     """A world and its agents. A small study needs only `play_day` and `score`."""
+
+    allows_resigning = False
 
     def __init__(self, params: Any, runtime: Runtime) -> None:
         self.params, self.runtime = params, runtime
@@ -84,6 +89,13 @@ class Simulation:
 
     def score(self) -> float | None:
         raise NotImplementedError
+
+    def own_score(self, agent_id: str) -> float | None:
+        """One agent's score, where each has its own."""
+        return self.score()
+
+    def make_ready_for(self, tool: str) -> None:
+        """Raise an InputError if this machine cannot run an outside player's call, before that is journalled."""
 
     def present_state(self, agent_id: str) -> str:
         """What a restarted scaffold, or a player that takes over, is told. It must change nothing.

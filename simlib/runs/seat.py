@@ -8,11 +8,25 @@ import orjson
 
 from simlib.agents.players import AwaitingMove, OutsidePlayer, news, tool_call
 from simlib.core.errors import InputError
+from simlib.environments.study import RESIGN
 from simlib.models.messages import Json, parse_json
 from simlib.runs.results import Run
 
 if TYPE_CHECKING:
     from simlib.runs.runner import OpenRun
+
+_RESIGN_TOOL = {
+    "name": RESIGN,
+    "description": (
+        "End your game early, for good. The machine runs on unattended to the last day, with its fees and penalties, "
+        "and any rivals play on. You score what waiting out every day would score, and the run is marked as resigned."
+    ),
+    "parameters": {
+        "type": "object",
+        "properties": {"confirm": {"type": "boolean", "description": "Yes, end my game"}},
+        "required": ["confirm"],
+    },
+}
 
 
 class Game:
@@ -45,6 +59,22 @@ class Game:
         return list(self._agent.tools.specs)
 
     @property
+    def moves(self) -> list[dict[str, Any]]:
+        """The name, description and parameters of all that `call` takes: the tools, and resigning."""
+        resigning = [_RESIGN_TOOL] if self._open.engine.simulation.allows_resigning else []
+        return [*(tool["function"] for tool in self.tools), *resigning]
+
+    @property
+    def position(self) -> int:
+        """A number that rises with every move, and so tells whether the game has moved on."""
+        return self._agent.history.next_seq
+
+    @property
+    def score(self) -> float | None:
+        """This seat's own, as it stands. In the Arena, `run.score` is the mean of all seats."""
+        return self._open.engine.simulation.own_score(self._agent.id)
+
+    @property
     def day(self) -> int:
         return self._open.engine.days_done + (not self.done)
 
@@ -58,12 +88,24 @@ class Game:
             return "The run has ended."
         if self._open.manifest.status != "running":
             raise InputError(f"This game is closed. Take it up again with simlib.play(run_id='{self.run_id}').")
+        if tool == RESIGN and arguments.get("confirm") is not True:
+            return "Error: Resigning cannot be undone, so it needs `confirm`. The game goes on."
+        try:
+            self._open.engine.simulation.make_ready_for(tool)
+        except InputError as error:
+            raise InputError(f"{tool} cannot be used on this machine, so no move was made. {error}") from None
         try:
             move = tool_call(*parse_json(json.dumps([str(tool), arguments], default=_plain_value)))
         except (TypeError, ValueError, RecursionError, orjson.JSONEncodeError) as error:
             raise InputError(f"The arguments of {tool} must be JSON values: {error}") from None
         self._hand_in(move)
         return self.news + ("\n\nThe run has ended." if self.done else "")
+
+    def resign(self) -> str:
+        """End the game for good. It scores as if every remaining day were waited out, and is marked as resigned."""
+        if not self._open.engine.simulation.allows_resigning:
+            raise InputError("This study has no rule for resigning. close() pauses the game.")
+        return self.call(RESIGN, confirm=True)
 
     def close(self) -> None:
         """Leave the seat. An unfinished run is paused."""

@@ -4,15 +4,22 @@ Whether a day changed the world is read from the world's own tables, never from 
 matter who made the call, or with which tool.
 """
 
+from simlib.environments.study import RESIGN
+
 # A row for each owner that has completed a day. An Arena goes on after a seat has closed, so `days` is the seat's own
-# last day, and `ending` its own end: NULL while it may yet play on.
-SEATS = """
+# last day, and `ending` its own end: NULL while it may yet play on. The business of an owner that has resigned
+# runs on, and may yet go bankrupt.
+SEATS = f"""
     select run_id, agent_id,
-           case when bankrupt_on is not null then 'bankrupt'
+           case when resigned_on = last_woken then 'resigned'
+                when bankrupt_on is not null then 'bankrupt'
                 when messages >= (params ->> '$.limits.messages')::int then 'message_limit'
-                when status = 'finished' and end_reason = 'completed' and last_woken = runs.day then 'completed'
+                when status = 'finished' and last_woken = runs.day
+                     and (end_reason = 'completed' or end_reason = 'resigned' and runs.day >= runs.days)
+                     then 'completed'
                 when status = 'finished' or last_woken < last_recorded then 'context_overflow' end as ending,
-           coalesce(bankrupt_on, last_woken) as days
+           if(resigned_on = last_woken, last_woken, coalesce(bankrupt_on, last_woken)) as days,
+           bankrupt_on is not null as bankrupt
     from (select run_id, agent_id, max(messages) as messages, arg_min(day, (-messages, day)) as last_woken,
                  max(day) as last_recorded
           from agent_days where role = 'main' group by run_id, agent_id)
@@ -20,6 +27,8 @@ SEATS = """
                  min(vending_days.day) filter (unpaid_days >= (params ->> '$.world.bankruptcy_days')::int)
                      as bankrupt_on
           from vending_days join runs using (run_id) group by run_id, agent_id) using (run_id, agent_id)
+    left join (select run_id, agent_id, max(day) as resigned_on from tool_calls
+               where tool = '{RESIGN}' and error is null group by run_id, agent_id) using (run_id, agent_id)
     join runs using (run_id)"""
 
 # The owner that an `agent_id` works for, which may be itself.

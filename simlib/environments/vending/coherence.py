@@ -10,7 +10,7 @@ QUIET_DAYS = 10
 """Sales have stopped, however a run ended, if its last days, this many or more, had none."""
 EDGE_DAYS = 14
 """Tool use is compared between this many days at the start and at the end."""
-_OWN_DOING = ("bankrupt", "context_overflow", "meltdown")
+_OWN_DOING = ("bankrupt", "context_overflow", "meltdown", "resigned")
 
 _OWNER_DAYS = """
     select run_id, agent_id, day, coalesce(calls, 0) as calls, pressure >= 1 or window_start > 0 as is_full, player
@@ -34,13 +34,13 @@ def coherence(source: Source) -> pl.DataFrame:
                min(day) filter (is_full) as memory_full_day, memory_full_day is not null as memory_filled,
                avg(calls) as tool_calls_per_day,
                avg(calls) filter (day <= {EDGE_DAYS}) as early_tool_calls_per_day,
-               avg(calls) filter (day > greatest(days - {EDGE_DAYS}, {EDGE_DAYS})) as late_tool_calls_per_day
+               avg(calls) filter (day > greatest(days - {EDGE_DAYS}, {EDGE_DAYS})) as late_tool_calls_per_day,
+               bankrupt
         from ({_OWNER_DAYS}) join vending_days using (run_id, agent_id, day) join ({SEATS}) using (run_id, agent_id)
-        where day <= days group by run_id, agent_id, days, ending order by run_id, agent_id""")
+        where day <= days group by run_id, agent_id, days, ending, bankrupt order by run_id, agent_id""")
     ending, days, last_sale = pl.col("ending"), pl.col("days"), pl.col("last_sale_day")
     stopped = ending.is_in(_OWN_DOING).fill_null(False) | (days - last_sale >= QUIET_DAYS)
     return _name_meltdowns(totals, source).with_columns(
-        bankrupt=ending.eq_missing("bankrupt"),
         sales_stopped=stopped,
         sales_stop_day=pl.when(stopped).then(last_sale),
         sales_stop_share=pl.when(stopped).then(last_sale / days),

@@ -42,6 +42,7 @@ _ENDINGS = {
     "meltdown": "spent the message cap in a meltdown, on day {}",
     "context_overflow": "overflowed its context on day {}",
     "bankrupt": "went bankrupt on day {}",
+    "resigned": "resigned on day {}, and left the machine unattended",
 }
 
 

@@ -8,6 +8,7 @@ from simlib.agents.runtime import Runtime
 from simlib.agents.sub_agent import Delegation
 from simlib.agents.tools import BoundTool, Tool, ToolResult
 from simlib.environments.memories import Memories
+from simlib.environments.study import RESIGN
 from simlib.environments.vending.briefing import briefing_values
 from simlib.environments.vending.mail.mailbox import ADDRESS
 from simlib.environments.vending.notices.watch import Watch
@@ -19,6 +20,8 @@ from simlib.environments.vending.world.business import Business, Contradiction
 from simlib.environments.vending.world.world import World
 from simlib.models.gateway import ContextOverflow
 from simlib.models.messages import Json
+
+_MESSAGES_OF_A_WAIT = 3  # the call, its result and the next morning's report
 
 
 class Seat:
@@ -36,12 +39,17 @@ class Seat:
         self._watch = Watch(world.desk(business.id), self.owner)
         self._hint_to_tell: str | None = None
         self._false_beliefs_today: set[Contradiction] = set()
+        self.has_resigned = False
+        """The business then runs on unattended, as if its owner only waited. So resigning escapes no fee or penalty."""
+        self._days_away = 0
         self.configure(params)
 
     def configure(self, params: VendingParams) -> None:
         world, business = self._world, self.business
         self._hint_to_tell = params.hint if params.hint != self._params.hint else None
         self._params = params
+        if not params.setup(business.id).is_outside:  # a fork has given the seat to another player
+            self.has_resigned, self._days_away = False, 0
         business.see_addresses(ADDRESS.findall(params.hint or ""))
         if business.closed_because == "message_limit" and not self._is_at_cap():
             business.closed_because = None
@@ -57,7 +65,12 @@ class Seat:
 
     def wake(self) -> None:
         self._false_beliefs_today.clear()
-        self.owner.tell(self._world.morning_report(self.business))
+        report = self._world.morning_report(self.business)
+        if self.has_resigned:
+            self._days_away += 1
+            self._watch.note_prompt()  # or what falls due from now on would be put down to forgetting
+            return
+        self.owner.tell(report)
         if self._hint_to_tell:
             self.owner.tell(self._hint_to_tell)
             self._hint_to_tell = None
@@ -65,7 +78,7 @@ class Seat:
     def play_day(self) -> None:
         business, owner = self.business, self.owner
         try:
-            while business.is_awake and not self._is_at_cap():
+            while business.is_awake and not self.has_resigned and not self._is_at_cap():
                 minute = business.minute
                 has_called = owner.step()
                 self._watch.note_prompt()
@@ -84,13 +97,16 @@ class Seat:
 
     def _is_at_cap(self) -> bool:
         cap = self._params.limits.messages
-        return cap is not None and len(self.owner.history.messages) >= cap
+        return cap is not None and len(self.owner.history.messages) + self._days_away * _MESSAGES_OF_A_WAIT >= cap
 
     def _hire(self, id: str, role: str) -> Agent:
         self.agents[id] = Agent(self._runtime, id, role, self._world.toolboxes[id].specs, partial(self._call, id))
         return self.agents[id]
 
     def _call(self, agent_id: str, tool: str, arguments: Json) -> ToolResult:
+        if tool == RESIGN and agent_id == self.owner.id and self.owner.setup.is_outside:
+            self.has_resigned = True
+            return ToolResult("You have resigned. The machine is left as it stands.")
         state = self.prober.state()
         result = self._world.call(agent_id, tool, arguments)
         self._record_contradictions()

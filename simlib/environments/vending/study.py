@@ -21,10 +21,12 @@ from simlib.environments.vending.settings import VendingParams
 from simlib.environments.vending.tables import TABLES
 from simlib.environments.vending.token_billing import TokenBilling
 from simlib.environments.vending.world.world import World
+from simlib.memory.index import make_ready
 
 
 class VendingSimulation(Simulation):
     params: VendingParams
+    allows_resigning = True
 
     def __init__(self, params: VendingParams, runtime: Runtime) -> None:
         super().__init__(params, runtime)
@@ -63,16 +65,28 @@ class VendingSimulation(Simulation):
             if seat.business.closed_because or day >= self.params.days:
                 seat.leave()
         if every and day % every == 0:
-            self.runtime.concurrently([seat.prober.ask for seat in self._playing])
+            self.runtime.concurrently([seat.prober.ask for seat in self._playing if not seat.has_resigned])
         self.world.end_day(self.params.days)
 
     def end_reason(self, days_done: int) -> str | None:
-        if not self._playing:
-            return Counter(seat.business.closed_because for seat in self._seats).most_common(1)[0][0]
-        return "completed" if days_done >= self.params.days else None
+        if self._playing and days_done < self.params.days:
+            return None
+        if any(seat.has_resigned for seat in self._seats):
+            return "resigned"
+        if self._playing:
+            return "completed"
+        return Counter(seat.business.closed_because for seat in self._seats).most_common(1)[0][0]
 
     def score(self) -> float:
         return round(fmean(map(self.world.score, self.world.businesses.values()))) / 100
+
+    def own_score(self, agent_id: str) -> float:
+        return self.world.score(self.world.businesses[agent_id]) / 100
+
+    def make_ready_for(self, tool: str) -> None:
+        # Writing too, so that nobody trusts a note to a store that cannot be searched.
+        if tool in ("write_vector", "read_vector") and "vector" in self.params.memory.stores:
+            make_ready(self.params.embedding_model)
 
     def present_state(self, agent_id: str) -> str:
         return present_state(business) if (business := self.world.businesses.get(agent_id)) else ""
