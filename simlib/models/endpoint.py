@@ -145,12 +145,15 @@ class Endpoint:
         """A socket timeout restarts with every byte, so keep-alive bytes could hold a call for ever."""
         deadline = _deadline.get()
         response.request.extensions["timeout"]["read"] = max(deadline - time.monotonic(), 0.01)
-        response.stream = _DeadlineStream(response.stream, deadline)
+        # llama.cpp hangs up after a stream without saying so, and the next request would be lost on that connection.
+        hangs_up = self.model.is_streamed and "llama.cpp" in response.headers.get("server", "")
+        connection = response.extensions["network_stream"] if hangs_up else None
+        response.stream = _DeadlineStream(response.stream, deadline, connection)
 
 
 class _DeadlineStream(httpx2.SyncByteStream):
-    def __init__(self, stream: Any, deadline: float) -> None:
-        self._stream, self._deadline = stream, deadline
+    def __init__(self, stream: Any, deadline: float, spent_connection: Any) -> None:
+        self._stream, self._deadline, self._spent_connection = stream, deadline, spent_connection
 
     def __iter__(self) -> Iterator[bytes]:
         size = 0
@@ -163,6 +166,8 @@ class _DeadlineStream(httpx2.SyncByteStream):
             yield chunk
 
     def close(self) -> None:
+        if self._spent_connection:
+            self._spent_connection.close()
         self._stream.close()
 
 
