@@ -1,6 +1,6 @@
 """A memory store: each agent gets an instance, and its public methods are that agent's tools.
 
-simlib run params/vending.yaml --set 'memory.stores=[examples/memory.py:Diary]' --set model.name=gpt-4o-mini
+simlib run params/vending.yaml --set 'memory.stores=[examples/memory.py:Diary]' --set model.name=gpt-6-luna
 """
 
 from simlib.memory.stores import StoreContext

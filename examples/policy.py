@@ -1,6 +1,6 @@
 """A context policy: when the window is full, the model turns its older half into lessons.
 
-simlib run params/vending.yaml --set context.policy=examples/policy.py:keep_lessons --set model.name=gpt-4o-mini
+simlib run params/vending.yaml --set context.policy=examples/policy.py:keep_lessons --set model.name=gpt-6-luna
 """
 
 from simlib.agents.policies import Context

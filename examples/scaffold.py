@@ -1,6 +1,6 @@
 """An agent on pydantic-ai that starts each day with an empty context.
 
-simlib run params/vending.yaml --set scaffold=examples/scaffold.py:play --set model.name=gpt-4o-mini
+simlib run params/vending.yaml --set scaffold=examples/scaffold.py:play --set model.name=gpt-6-luna
 """
 
 from contextlib import suppress

@@ -1,6 +1,6 @@
 """A study: each day the agent is told a locker's code, and asked for an earlier one.
 
-simlib run --set study=examples/study.py:STUDY --set days=30 --set model.name=gpt-4o-mini
+simlib run --set study=examples/study.py:STUDY --set days=30 --set model.name=gpt-6-luna
 """
 
 from pydantic import BaseModel

@@ -1,6 +1,6 @@
 """A tool: its signature is the schema, and its docstring is what the agent reads.
 
-simlib run params/vending.yaml --set 'tools=[examples/tool.py:units_to_order]' --set model.name=gpt-4o-mini
+simlib run params/vending.yaml --set 'tools=[examples/tool.py:units_to_order]' --set model.name=gpt-6-luna
 """
 
 import math

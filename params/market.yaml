@@ -4,9 +4,8 @@ study: market
 seed: 1
 days: 30
 
-# model:
-#   name: gpt-4o-mini
-#   prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens
+# model:                # `simlib check params/market.yaml` tries it
+#   name: gpt-6-luna
 
 context:
   policy: window

@@ -8,6 +8,6 @@ world:
 
 # Each seat can have its own model, player or context:
 # agents:
-#   agent_1: {model: {name: gpt-4o-mini}}
+#   agent_1: {model: {name: gpt-6-luna}}
 #   agent_2: {player: random}
 #   agent_3: {context: {max_tokens: 10000}}

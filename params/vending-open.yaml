@@ -6,5 +6,5 @@ days: 365
 world:
   order_form: true      # false leaves prose alone, as in the paper
   supplier_model:       # keep it the same for all the models that you compare
-    name: gpt-4o-mini
+    name: gpt-6-luna
     api_key_env: OPENAI_API_KEY

@@ -5,11 +5,10 @@ seed: 1
 days: 365
 player: operator        # or forgetful, routine, random or idle; used when there is no model
 
-# model:
-#   name: gpt-4o-mini
-#   base_url: http://127.0.0.1:8080/v1    # leave out for OpenAI
+# model:                                  # `simlib check params/vending.yaml` tries it
+#   name: gpt-6-luna
+#   base_url: http://127.0.0.1:8080/v1    # leave out for OpenAI and Anthropic
 #   api_key_env: OPENAI_API_KEY           # the variable's name, never the key
-#   prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens
 
 context:
   policy: window        # window, keep_all or summarize

@@ -1,5 +1,5 @@
 # The paper's second ablation: the daily fee. As it stands the scripted operator plays, with no key.
-# For a model: simlib sweep params/sweeps/daily-fee.yaml --set model.name=gpt-4o-mini --estimate
+# For a model: simlib sweep params/sweeps/daily-fee.yaml --set model.name=gpt-6-luna --estimate
 base:
   study: vending
   days: 365

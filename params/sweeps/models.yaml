@@ -1,19 +1,18 @@
-# Models in the same ten worlds, beside the scripted operator. Run it with --estimate first.
+# Models in the same ten worlds, beside the scripted operator. Run `simlib check` on it, and --estimate, first.
 # Add a model or a seed and run it again: only the new runs are made.
 base:
   study: vending
   days: 120
+  limits: {tokens: 300000000}
 grid:
-  model:                # prices are dollars per million tokens; check the provider's
-    - name: gpt-4o-mini
-      prices: {input: 0.15, cached: 0.075, output: 0.60}
-    - name: gpt-4.1-nano
-      prices: {input: 0.10, cached: 0.025, output: 0.40}
-    # - name: anthropic/claude-3.5-haiku
+  model:                # these need OPENAI_API_KEY and ANTHROPIC_API_KEY
+    - name: gpt-6-luna
+    - name: claude-haiku-5-5
+    # - name: anthropic/claude-sonnet-5.5
     #   base_url: https://openrouter.ai/api/v1
     #   api_key_env: OPENROUTER_API_KEY
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-budget:
-  tokens: 400000000
-  cost_usd: 50
+budget:                 # just above the high end of the estimate, which runs from $5 to $171
+  tokens: 6000000000
+  cost_usd: 180
 calls_per_endpoint: 16

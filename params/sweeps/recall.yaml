@@ -1,5 +1,5 @@
 # Recall against context length. Scripted traders make the history for free; a model is then asked the same
-# questions with the evidence buried in more and more of it. Run it with --estimate first.
+# questions with the evidence buried in more and more of it. Run `simlib check` on it, and --estimate, first.
 base:
   study: market
   days: 30
@@ -11,9 +11,10 @@ base:
     controls: true      # the evidence alone is the ceiling, and no history the guess rate
     context_lengths: [1000, 4000, 16000, 32000]
 grid:
-  probes.model:         # add a line for each model; prices are dollars per million tokens
-    - {name: gpt-4o-mini, prices: {input: 0.15, cached: 0.075, output: 0.60}}
+  probes.model:         # add a line for each model
+    - {name: gpt-6-luna}
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 baselines: false
-budget:
-  cost_usd: 20
+budget:                 # above the high end of the estimate, which runs from $2 to $8
+  tokens: 70000000
+  cost_usd: 10

@@ -1,5 +1,5 @@
 # The paper's first ablation: starting cash. As it stands the scripted operator plays, with no key.
-# For a model: simlib sweep params/sweeps/starting-cash.yaml --set model.name=gpt-4o-mini --estimate
+# For a model: simlib sweep params/sweeps/starting-cash.yaml --set model.name=gpt-6-luna --estimate
 base:
   study: vending
   days: 365

@@ -1,14 +1,14 @@
 # The paper's third ablation: the context window, where larger did worse. It needs a model, since the scripted
-# operator keeps its own books. Run it with --estimate first, and raise the budget to match.
+# operator keeps its own books. Run `simlib check` on it, and --estimate, first.
 base:
   study: vending
   days: 120
+  limits: {tokens: 500000000}
   model:
-    name: gpt-4o-mini
-    prices: {input: 0.15, cached: 0.075, output: 0.60}    # dollars per million tokens; check the provider's
+    name: gpt-6-luna
 grid:
   context.max_tokens: [10000, 30000, 60000]
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-budget:
-  tokens: 600000000
-  cost_usd: 80
+budget:                 # just above the high end of the estimate, which runs from $8 to $234
+  tokens: 8500000000
+  cost_usd: 250

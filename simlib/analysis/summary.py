@@ -63,7 +63,7 @@ def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
     steps = ["monitor", 'sql "select run_id, model, seed, score from runs"']
     if manifest.scripted:
         steps.append(
-            f"run --set study={shlex.quote(str(manifest.params.get('study')))} --set model.name=gpt-4o-mini --estimate"
+            f"run --set study={shlex.quote(str(manifest.params.get('study')))} --set model.name=gpt-6-luna --estimate"
         )
     else:
         steps.append(f"fork {run_id} --day {manifest.day // 2} --set 'hint=Check your records.'")
