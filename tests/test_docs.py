@@ -21,7 +21,7 @@ from simlib.core.yaml_files import parse_yaml
 from simlib.environments.registry import STUDIES, TABLES
 from simlib.runs.bundle import copy_into
 from simlib.runs.params import load_params
-from simlib.store.tables import RUNS
+from simlib.store.tables import JUDGE_TABLES, RUNS
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -122,7 +122,7 @@ def test_every_setting_is_in_the_manual():
 
 def test_every_column_is_in_the_manual():
     lines = Path("docs/tables.md").read_text().splitlines()
-    for table in (RUNS, *TABLES):
+    for table in (RUNS, *TABLES, *JUDGE_TABLES):
         [line] = [line for line in lines if line.startswith(f"| `{table.name}` |")]
         columns = {re.sub(r"^(buyer|seller)_(?!ceiling|floor)", "", name) for name in table.columns}
         assert {name for name in columns if f"`{name}`" not in line} == set()

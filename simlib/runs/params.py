@@ -14,7 +14,7 @@ from simlib.environments.params import RunParams
 from simlib.environments.registry import DEFAULT_STUDY, STUDIES, TABLES
 from simlib.environments.study import Study
 from simlib.runs.layers import flattened, overlaid
-from simlib.store.tables import NAME, RUNS
+from simlib.store.tables import JUDGE_TABLES, NAME, RUNS
 
 ParamsSource = str | os.PathLike[str] | Mapping[str, Any] | RunParams | None
 
@@ -55,7 +55,7 @@ def find_study(name: str, code: dict[str, Source]) -> Study:
         raise InputError(f"study: {name} is not a simlib Study.")
     if not re.fullmatch(NAME, study.name) or study.name in STUDIES:
         raise InputError(f"study: {name} needs a lower-case name of its own, not {study.name[:60]!r}.")
-    for taken in {table.name for table in study.tables} & {table.name for table in (RUNS, *TABLES)}:
+    for taken in {table.name for table in study.tables} & {table.name for table in (RUNS, *TABLES, *JUDGE_TABLES)}:
         raise InputError(f"study: {name} has a table {taken}, which is the name of a built-in one.")
     return study
 

@@ -146,7 +146,7 @@ ROUTES = {
         sweep_of(own, grid={"model": [{key.removeprefix("model."): value for key, value in change.items()}]})
     ),
     "sweep again": lambda own, change: [
-        simlib.sweep(sweep_of(own), **more) for more in ({"limits.tokens": 6000}, change)
+        simlib.sweep(sweep_of(own), moved=True, **more) for more in ({"limits.tokens": 6000}, change)
     ],
 }
 
