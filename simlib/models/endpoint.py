@@ -42,7 +42,9 @@ class Endpoint:
         self._key, self._api = model.api_key(), APIS[model.chosen_api]
         self._url, self._http = model.url + self._api.PATH, self._http_client()
         self._headers: dict[str, Any] = {"Content-Type": "application/json", **self._api.headers(self._key, model)}
-        # Anthropic's API is called directly: an SDK's work on each request would miss the goal for CPU.
+        # Parsed and merged once, where `post` would do both on every call.
+        self._parsed_url, self._all_headers = httpx2.URL(self._url), {**self._http.headers, **self._headers}
+        # Anthropic's API is called directly, which saves an SDK's work on each request.
         self._sdk = None if model.chosen_api == "anthropic" else self._openai_client()
 
     def post(self, body: bytes) -> tuple[Any, Fault | None]:
@@ -85,7 +87,7 @@ class Endpoint:
     def _send(self, body: bytes) -> httpx2.Response:
         _deadline.set(time.monotonic() + self.model.timeout_seconds)
         if self._sdk is None:
-            return self._http.post(self._url, content=body, headers=self._headers)
+            return self._http.send(httpx2.Request("POST", self._parsed_url, content=body, headers=self._all_headers))
         try:
             options: openai.RequestOptions = {"headers": self._headers}
             return self._sdk.post(self._url, cast_to=httpx2.Response, content=body, options=options)

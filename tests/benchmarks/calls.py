@@ -119,7 +119,8 @@ class QuickServer(ModelServer):
 def measure():
     for api, name in NAMES.items():
         server, ours, bare, inspect = QuickServer(), [], [], []
-        params = {"study": "vending", "days": 9999, "world": {"daily_fee": 0}, "memory": NO_VECTORS}
+        # Few days to spare: the ceiling is worked out for all of them, and its cost would swamp the subtraction.
+        params = {"study": "vending", "days": 300, "world": {"daily_fee": 0}, "memory": NO_VECTORS}
         with tempfile.NamedTemporaryFile("w") as file:
             values = {"url": server.url, "requests": file.name, "api": api}
             for _ in range(ROUNDS):
