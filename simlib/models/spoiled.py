@@ -31,6 +31,11 @@ def spoiled(request: Request, reply: Json, model: ModelSettings, record: TrackRe
     return found and Fault(found[0], f"{model.url}: {found[1]} {_OR_SCORE_THEM}", passing=True, tries=IN_A_ROW)
 
 
+def chat_or(model: ModelSettings) -> str:
+    """The start of a remedy. A server that imitates the other APIs may drop their schemas and `tool_choice`."""
+    return "" if model.chosen_api == "chat" or model.is_claude or model.is_gpt else "model.api=chat, or "
+
+
 def _cause(request: Request, reply: Json, model: ModelSettings, record: TrackRecord) -> tuple[str, str] | None:
     message, finish_reason = reply["message"], reply["bill"]["finish_reason"]
     text, calls = (message["content"] or "").strip(), [call["function"] for call in message.get("tool_calls", ())]
@@ -53,8 +58,11 @@ def _cause(request: Request, reply: Json, model: ModelSettings, record: TrackRec
         )
     if any(_TEMPLATE_TOKEN.search(call["name"]) for call in calls):
         return "tool_parser", f"tool names hold tokens of the chat template. {_PARSER}"
-    if request.is_typed and not request.offers_tools and not text and calls and calls[0]["name"] in request.tools.names:
-        return "tool_choice_ignored", "tools are called where tool_choice forbids it. Set model.structured_mode=tools."
+    if request.is_typed and not request.offers_tools and _is_a_call_instead(text, calls, request.tools.names):
+        return (
+            "tool_choice_ignored",
+            f"tools are called where tool_choice forbids it. Set {chat_or(model)}model.structured_mode=tools.",
+        )
     # An endpoint that rejected the model's call has parsed it, so the flaw is the model's.
     if calls or not request.offers_tools or finish_reason == "rejected":
         return None
@@ -76,6 +84,13 @@ def _is_lost_to_the_cap(request: Request, text: str, calls: list[Json], record: 
         return is_repeated and not calls[-1]["arguments"].rstrip().endswith("}")
     # Long talk is the model's own, once it has shown that the cap leaves room for a call.
     return not text or (request.offers_tools and not record.has_called_tools)
+
+
+def _is_a_call_instead(text: str, calls: list[Json], tools: list[str]) -> bool:
+    """For `tool_choice: none`, llama.cpp only turns its parser off, so the call comes as text."""
+    if not text:
+        return bool(calls) and calls[0]["name"] in tools
+    return _TEMPLATE_TOKEN.match(text) is not None and any(name in text for name in tools)
 
 
 def _is_whole_object(answer: str) -> bool:

@@ -20,6 +20,7 @@ from simlib.core.wording import read_wording
 from simlib.models.gateway import Gateway
 from simlib.models.meter import Gate, Meter
 from simlib.models.settings import Limits, ModelSettings
+from simlib.models.spoiled import chat_or
 from simlib.models.tokens import estimate_tokens
 from simlib.store.journal import Entry, Journal, Recording
 
@@ -81,7 +82,10 @@ def try_model(setting: str, model: ModelSettings, window: int) -> ModelCheck:
     found: dict[str, Finding] = {}
     try:
         for name, (check, needed) in checks.items():
-            status, detail = ("skipped", "") if needed and found[needed].status != "ok" else _outcome_of(check)
+            if needed and found[needed].status != "ok":
+                found[name] = Finding(name, "skipped", "")
+                continue
+            status, detail = _outcome_of(check)
             found[name] = Finding(name, status, re.sub(r"(?<![\w./-])model\.(?=[a-z])", f"{setting}.", detail))
     finally:
         trial.gateway.close()
@@ -165,7 +169,8 @@ class _Trial:
         if agent.decide("Shelf C holds 12 crates. Report on shelf C.", Stock, "decision").value:
             return "ok", f"By {mode}."
         others = " or ".join(other for other in ("json_schema", "tools", "json", "md_json") if other != mode)
-        return "failed", f"By {mode}, it said {_last_words(agent)}\nSet model.structured_mode to {others}."
+        advice = f"Set {chat_or(self._model)}model.structured_mode to {others}."
+        return "failed", f"By {mode}, it said {_last_words(agent)}\n{advice}"
 
     def usage(self) -> Outcome:
         if any(None in (bill["prompt_tokens"], bill["completion_tokens"]) for bill in self._bills):

@@ -59,7 +59,7 @@ def check(
 
 
 def _settings_of(source: ParamsSource, overrides: Mapping[str, Any], outputs: Location) -> list[RunParams]:
-    values = read_yaml(source) if isinstance(source, str | os.PathLike) else source
+    values = read_yaml(os.fspath(source)) if isinstance(source, str | os.PathLike) else source
     is_a_sweep = isinstance(values, Mapping) and "study" not in values and values.keys() & {"base", "grid", "start"}
     if is_a_sweep and isinstance(source, str | os.PathLike | Mapping):
         return [setting.params for setting in Plan(read_sweep(source, overrides), Folder.outputs(outputs)).settings]

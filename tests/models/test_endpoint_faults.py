@@ -55,8 +55,9 @@ def test_a_stream_that_fails_midway_is_a_fault_like_any_other(study, serve, api)
     assert_same_tables(resume(paused), study(serve(study.respond)))
 
 
-def test_a_server_that_ignores_tool_choice_pauses(serve, api):
-    server = serve(lambda _: calls(call("wait_for_next_day")))
+@pytest.mark.parametrize("instead", [None, says('<tool_call>{"name": "wait_for_next_day"}</tool_call>')])
+def test_a_server_that_ignores_tool_choice_pauses(serve, api, instead):
+    server = serve(lambda request: ("tool_choice" in request and instead) or calls(call("wait_for_next_day")))
     paused = run(days=2, memory=NO_VECTORS, probes={"every_days": 1}, model=server.model())
     assert (paused.end_reason, paused.table("claims").height) == ("tool_choice_ignored", 0)
 
