@@ -12,7 +12,7 @@ grid:
     #   base_url: https://openrouter.ai/api/v1
     #   api_key_env: OPENROUTER_API_KEY
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-budget:                 # just above the high end of the estimate, which runs from $5 to $171
+budget:                 # covers the estimate with the prompt cache ($5 to $171); without it, the sweep may pause
   tokens: 6000000000
   cost_usd: 180
 calls_per_endpoint: 16

@@ -9,6 +9,6 @@ base:
 grid:
   context.max_tokens: [10000, 30000, 60000]
 seeds: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-budget:                 # just above the high end of the estimate, which runs from $8 to $234
+budget:                 # covers the estimate with the prompt cache ($8 to $234); without it, the sweep may pause
   tokens: 8500000000
   cost_usd: 250
