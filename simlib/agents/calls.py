@@ -37,7 +37,7 @@ def admit(reply: Json, history: History, author: str | None) -> tuple[Message, l
                 while call_id in history.call_ids:
                     call_id += "x"
             history.call_ids.add(call_id)
-            arguments, sendable = _read_arguments(written)
+            arguments, sendable = read_arguments(written)
             calls.append(Call(call_id, name, written, arguments, history.next_seq))
             function = {"name": _NOT_IN_A_NAME.sub("_", name)[:64] or "unnamed", "arguments": sendable}
             data["tool_calls"].append(raw | {"id": call_id, "function": function})
@@ -47,7 +47,7 @@ def admit(reply: Json, history: History, author: str | None) -> tuple[Message, l
     return Message(data, author if has_reasoning else None), calls
 
 
-def _read_arguments(written: str) -> tuple[Json | None, str]:
+def read_arguments(written: str) -> tuple[Json | None, str]:
     """The arguments, and valid JSON for the history: vLLM refuses every later request otherwise."""
     try:
         value = parse_json(written) if written.strip() else {}

@@ -98,7 +98,7 @@ class Plot:
         ]
         notes = [self.note, run and f"Played by {run.model[:90]}"]
         if run and run.fork_day and across == "day":
-            notes[1] = f"{notes[1]}, from the dotted line on"
+            notes.append("The dotted line ends the days that it shares with other runs.")
             fork = alt.Chart(pl.DataFrame({"day": [run.fork_day + 0.5]}))
             layers.append(fork.mark_rule(color=BLACK, strokeDash=[2, 3]).encode(x="day:Q"))
         whole = alt.LayerChart(layer=layers, width=WIDTH, height=height)

@@ -16,12 +16,12 @@ from simlib.models.settings import OWN_ADDRESSES, ModelSettings, origin
 
 _SECRET_NAME = re.compile(r"api.?key|authorization|secret|passw|credential|(key|token|auth|jwt|cookie)$", re.IGNORECASE)
 _HARMLESS_NAME = re.compile(r"(cache|idempotency|routing).?key|(bos|eos|eot|pad|unk|sep|mask|stop|start|end).?token$")
-_SECRET_VALUE = re.compile(
+SECRET_VALUE = re.compile(
     r"^(bearer|basic) \S{12,}$|\b([sp]k-|gsk_|hf_|gh[pos]_|xai-|AIza|eyJ)[\w-]{16,}|://[^/\s]*:[^/\s]*@"
     r"|[?&]\w*(key|token|sig)=",
     re.IGNORECASE,
 )
-_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
+SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW")
 
 
 def remember(models: Iterable[ModelSettings]) -> None:
@@ -61,13 +61,13 @@ def named_by(changes: Iterable[str], models: Mapping[str, ModelSettings]) -> lis
 
 
 def refuse_secrets(path: str, model: ModelSettings) -> None:
-    held = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name.upper()) and len(value) >= 16]
+    held = [value for name, value in os.environ.items() if SECRET_VARIABLE.search(name.upper()) and len(value) >= 16]
     held.append(os.environ.get(model.api_key_env or "", "").strip())
     for name, value in _leaves(model.extra_body):
         text = value if isinstance(value, str) else ""
         is_held = any(secret in text for secret in held if len(secret) >= 8)
         is_named = any(_SECRET_NAME.search(part) and not _HARMLESS_NAME.search(part) for part in name)
-        if is_held or _SECRET_VALUE.search(text) or (text and is_named):
+        if is_held or SECRET_VALUE.search(text) or (text and is_named):
             raise InputError(
                 f"{path}.extra_body is stored with the run, so it cannot hold a secret, as "
                 f"{'.'.join(name)[:80]} seems to be. Use {path}.api_key_env."

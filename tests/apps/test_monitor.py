@@ -30,7 +30,7 @@ def test_both_studies_render_and_a_models_text_stays_text(page, serve, outputs):
         page.goto(f"{server.url}?run={vending.run_id}")
         sees(page, "Damaged run broken")
         sees(page, f"simlib fork {vending.run_id} --day {MELTDOWN_DAY - 1}")
-        expect(page.locator("canvas")).to_have_count(8)
+        expect(page.locator("canvas")).to_have_count(9)
 
         page.get_by_role("row", name="talking without calling tools").get_by_role("link").click()
         sees(page, re.compile(rf"At turn \d+ \(day {MELTDOWN_DAY}\)"))
@@ -66,7 +66,7 @@ def test_an_empty_folder_fills_and_new_days_arrive_without_moving_the_page(page)
             game.call("wait_for_next_day")
             sees(page, "not by day 1")
             expect(page.get_by_role("row", name=game.run_id).first).to_contain_text("a person")
-            expect(page.locator("canvas")).to_have_count(4)
+            expect(page.locator("canvas")).to_have_count(5)
             newer = run(days=1)
             sees(page, newer.run_id)
             page.locator("#App").evaluate("app => app.scrollTo(0, 300)")
@@ -79,7 +79,7 @@ def test_an_empty_folder_fills_and_new_days_arrive_without_moving_the_page(page)
                 page.wait_for_function("text => document.body.innerText.includes(text)", arg=f"by day {game.day - 1}")
                 delays.append(time.monotonic() - written)
             assert median(delays) < 3
-            expect(page.locator("canvas")).to_have_count(4)
+            expect(page.locator("canvas")).to_have_count(5)
             assert page.locator("#App").evaluate("app => app.scrollTop") == 300
 
             page.reload()

@@ -31,10 +31,11 @@ def test_the_arena_shows_each_machine_and_starts_no_control():
 def test_version_2_and_forks_are_marked():
     parent = simlib.run("params/vending-2.yaml", days=12, progress=False)
     fork = simlib.fork(parent, 6, player="idle", progress=False)
-    chart = next(block for block in draw(fork, "Overview") if isinstance(block, Figure))
-    assert chart.spec["title"]["subtitle"] == [
+    charts = {block.spec["title"]["text"]: block for block in draw(fork, "Overview") if isinstance(block, Figure)}
+    assert charts["Net worth and its parts"].spec["title"]["subtitle"] == [
         "The score is the bank balance.",
-        "Played by idle (scripted, not an LLM), from the dotted line on",
+        "Played by operator (scripted, not an LLM) to day 6, then idle (scripted, not an LLM)",
+        "The dotted line ends the days that it shares with other runs.",
     ]
     assert "forked after day 6" in text_of(compare(parent, fork))
 

@@ -5,7 +5,7 @@ import zipfile
 
 import orjson
 
-from simlib.agents.calls import _read_arguments
+from simlib.agents.calls import read_arguments
 from simlib.models.messages import Json, without
 from simlib.runs.export.outgoing import Outgoing
 from simlib.runs.transcripts import Row
@@ -119,7 +119,7 @@ def _reply(row: Row) -> Json:
     parts += [{"type": "text", "text": row["content"]}] if row["content"] else []
     calls = []
     for call in row["tool_calls"]:
-        arguments = _read_arguments(call["arguments"])[0]
+        arguments = read_arguments(call["arguments"])[0]
         problem = f"Not a JSON object: {call['arguments']}" if arguments is None else None
         calls.append({"id": call["id"], "function": call["name"], "arguments": arguments or {}, "parse_error": problem})
     return {"content": parts or "", "tool_calls": calls or None, "source": "generate"}

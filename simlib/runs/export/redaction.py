@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from simlib.models.keys import _SECRET_VALUE, _SECRET_VARIABLE
+from simlib.models.keys import SECRET_VALUE, SECRET_VARIABLE
 from simlib.runs.bundle import ROOT
 from simlib.runs.layers import flattened
 from simlib.runs.plugins import import_paths
@@ -47,7 +47,7 @@ class Redaction:
             # It quotes tracebacks and the endpoint's own words, which may name an account.
             (re.compile(_any_of([manifest.detail or ""])), lambda _: "[details left out]"),
             (re.compile(_any_of(_keys(_values(settings, "api_key_env")))), lambda _: "[key]"),
-            (re.compile(f"(?:{_SECRET_VALUE.pattern}){_REST}", re.IGNORECASE), lambda _: "[key]"),
+            (re.compile(f"(?:{SECRET_VALUE.pattern}){_REST}", re.IGNORECASE), lambda _: "[key]"),
             (_addresses(hosts - _PUBLIC_HOSTS), lambda _: "[address]"),
             (_paths([*paths, *_places(run)]), _file_name),
         ]
@@ -82,7 +82,7 @@ def _values(settings: list[dict[str, Any]], *names: str) -> list[str]:
 def _keys(variables: list[str]) -> Iterator[str]:
     """A short value, such as a local server's `none`, is a word that a transcript may well hold."""
     for name, value in os.environ.items():
-        if (name in variables and len(value) >= 8) or (_SECRET_VARIABLE.search(name.upper()) and len(value) >= 16):
+        if (name in variables and len(value) >= 8) or (SECRET_VARIABLE.search(name.upper()) and len(value) >= 16):
             yield value.strip()
 
 
