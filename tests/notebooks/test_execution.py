@@ -37,7 +37,7 @@ def test_plain_papermill_runs_a_preset(tmp_path):
     assert done.returncode == 0, done.stderr
     text, pictures = shown(tmp_path / "out.ipynb")
     assert f"day 30 with a net worth of ${simlib.sql('select score from runs').item():,.2f}" in text
-    assert pictures == text.count("Chart: ") == 5
+    assert pictures == text.count("Chart: ") == 6
 
 
 def test_the_command_keeps_the_market_report(cli, outputs):

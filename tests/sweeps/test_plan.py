@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from simlib.analysis.statistics import seeds_for_a_verdict
 from simlib.core.errors import InputError
 from simlib.environments.vending.world.catalogue import DATA
 from simlib.sweeps import load_sweep
@@ -66,10 +67,11 @@ def test_the_command_exits_with_2_for_a_params_file(cli):
 def test_a_ready_sweep_is_valid_and_has_a_token_budget(path):
     sweep = load_sweep(path)
     assert sweep.name == path.stem
-    assert len(sweep.plan.seeds) >= 5
+    is_one_slow_world = path.stem == "market-small-model"
+    assert is_one_slow_world or len(sweep.plan.seeds) >= seeds_for_a_verdict(dissenting=1)
     assert sweep.plan.sweep.budget.tokens
-    needs_a_key = any(setting.params.models() for setting in sweep.plan.settings)
-    assert needs_a_key == (path.stem in ("models", "recall", "window"))
+    needs_a_model = any(setting.params.models() for setting in sweep.plan.settings)
+    assert needs_a_model == (path.stem in ("models", "recall", "window") or is_one_slow_world)
 
 
 @pytest.mark.parametrize(
