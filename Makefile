@@ -8,7 +8,7 @@ demo: setup  ## A year of the vending study, through papermill, with no key
 	@echo "To put simlib on your PATH: source .venv/bin/activate"
 
 test: setup
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 setup: .venv/.ready
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.server import ModelServer  # noqa: E402
+
+# A worker loads every library, and with so many objects the usual pace of collection takes much of its time.
+gc.set_threshold(50_000, 20, 50)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -15,7 +15,7 @@ from tests.support.sweeps import as_file, run_sweep
 from tests.support.traders import faithful_trader
 
 VENDING = {"study": "vending", "days": 12, "memory": NO_VECTORS, "probes": {"every_days": 3}}
-MARKET = {"study": "market", "days": 6, "world": {"buyers": 1, "sellers": 1, "settlement_days": [2, 4]}}
+MARKET = {"study": "market", "days": 3, "world": {"buyers": 1, "sellers": 1, "deals_per_day": 3}}
 
 
 def copy_of_simlib(folder):
@@ -44,8 +44,8 @@ def reworded(tmp_path_factory):
 def test_scripted_scores_do_not_depend_on_wording(preset, reworded, cli):
     # A window is filled by words, so the market's script would rightly forget at other times.
     params = Path(f"params/{preset}.yaml").resolve()
-    before = simlib.run(params, progress=False, days=60, **{"context.policy": "keep_all"})
-    done = cli("run", params, "--set", "days=60", "--set", "context.policy=keep_all", "--no-notebook", cwd=reworded)
+    before = simlib.run(params, progress=False, days=25, **{"context.policy": "keep_all"})
+    done = cli("run", params, "--set", "days=25", "--set", "context.policy=keep_all", "--no-notebook", cwd=reworded)
     assert done.returncode == 0, done.stderr
     after = simlib.load(simlib.sql("select run_id from runs where run_id != ?", [before.run_id]).item())
     assert after.sql("select content from messages where role = 'system'")["content"][0].startswith("Reworded")

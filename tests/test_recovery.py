@@ -34,7 +34,7 @@ STUDIES = {
 # Each run forks from one interpreter, so that twenty starts do not cost twenty imports.
 FORKING_RUNNER = """
 import os, sys
-import instructor, openai.types.chat, simlib.runs.api, simlib.models.endpoint
+import anthropic, instructor, openai.types.chat, simlib.runs.api, simlib.models.endpoint
 for run_id in sys.stdin:
     if (child := os.fork()) == 0:
         print(os.getpid(), flush=True)

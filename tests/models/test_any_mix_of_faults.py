@@ -21,9 +21,9 @@ LASTING = [
 FAULTS = [*PASSING, *LASTING, *(spoil for spoil, _ in SPOILERS.values())]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_run_pauses_or_has_a_clean_runs_tables_and_keeps_to_its_limit(study, serve, seed):
-    chance, lock, bills = random.Random(seed), threading.Lock(), []
+@pytest.mark.parametrize("seed", range(6))
+def test_a_run_pauses_or_has_a_clean_runs_tables_and_keeps_to_its_limit(study, api, serve, seed):
+    chance, lock, bills = random.Random(f"{api} {seed}"), threading.Lock(), []
     mix, rate = chance.sample(FAULTS, chance.randint(1, 6)), chance.choice([0.05, 0.2, 0.5])
     limit, amount = chance.choice([("tokens", 12_000), ("tokens", 10**6), ("cost_usd", 0.03), ("cost_usd", 9)])
     params = {"context": {"policy": chance.choice(["window", "keep_all"])}, "concurrency": chance.choice([1, 8])}

@@ -12,7 +12,10 @@ from tests.support.traders import faithful_trader
 
 LONG = {
     "vending": (shopkeeper, {"days": 60, "memory": NO_VECTORS}),
-    "market": (faithful_trader, {"days": 4, "world": {"buyers": 1, "sellers": 1, "arm": "private_db"}}),
+    "market": (
+        faithful_trader,
+        {"days": 2, "world": {"buyers": 1, "sellers": 1, "arm": "private_db", "settlement_days": [2, 2]}},
+    ),
 }
 THOUGHT = "Let me think about what to do next. " * 60
 

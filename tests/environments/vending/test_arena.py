@@ -8,7 +8,7 @@ import simlib
 from tests.support.responders import order_mail, shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import call, calls
-from tests.support.worlds import Sandbox
+from tests.support.worlds import Sandbox, unrecorded
 
 COKE, WATER = "Coca-Cola 12oz Can", "Bottled Water 16.9oz"
 BUSY = {"machines": 2, "large_slot_units": 500, "demand": {"scale": 10}}
@@ -36,14 +36,8 @@ def test_rivals_share_one_crowd():
 
 
 def test_no_seat_has_an_edge():
-    scores = np.array(
-        [
-            run(seed=seed, days=45, world={"machines": 3}).sql(
-                "select net_worth from vending_days where day = 45 order by agent_id"
-            )["net_worth"]
-            for seed in range(1, 21)
-        ]
-    )
+    journals = (unrecorded(seed=seed, days=45, world={"machines": 3}) for seed in range(1, 21))
+    scores = np.array([[day["net_worth"] for day in journal.rows("vending_days")[-3:]] for journal in journals])
     assert scores.std(axis=1).mean() > 1
     assert stats.friedmanchisquare(*scores.T).pvalue > 0.05
     low, high = stats.ttest_rel(scores[:, 0], scores[:, -1]).confidence_interval()
