@@ -37,7 +37,7 @@ bench: setup .venv/inspect/.ready
 	$(BIN)/python -m tests.benchmarks
 
 # Inspect AI is only a baseline and a reader of exports, so it gets an environment of its own.
-.venv/inspect/.ready:
+.venv/inspect/.ready: | .venv/.ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/inspect
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/inspect/bin/python inspect-ai openai
 	touch $@

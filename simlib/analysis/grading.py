@@ -22,8 +22,8 @@ Statement = Mapping[str, Any]
 class Exposure:
     """What had been shown before each statement. No look-up here takes longer as the history grows."""
 
-    def __init__(self, shown: pl.DataFrame) -> None:
-        self._shown = shown.sort("number")
+    def __init__(self, shown: pl.DataFrame, statements: pl.DataFrame) -> None:
+        self._shown, self._statements = shown.sort("number"), statements
 
     def was_told(self, statement: Statement, value: object, any_field: bool = False) -> bool:
         """Whether the speaker had ever been given this value for the same field of the same thing."""
@@ -35,8 +35,13 @@ class Exposure:
         numbers, seqs = self._sightings.get((statement["history"], value), ((), ()))
         if not (earlier := bisect_left(numbers, statement["shown_before"])):
             return False
-        latest = seqs[earlier - 1]
-        return latest is None or latest >= (statement["view_from"] or 0)
+        latest, view_from = seqs[earlier - 1], statement["view_from"] or 0
+        if latest is None or latest >= view_from:
+            return True
+        # The message that showed it has gone, but a reply of the speaker's own may still hold it.
+        replies = self._replies.get((statement["history"], value), [])
+        before = statement["seq"] + (statement["source"] == "probe")  # a probe has the seq of the message before it
+        return statement["control"] is None and bisect_left(replies, view_from) < bisect_left(replies, before)
 
     def was_shown(self, statement: Statement, value: object) -> bool:
         """Whether the value had been given for the same thing, or was in view for any."""
@@ -65,6 +70,15 @@ class Exposure:
             numbers.append(number)
             seqs.append(seq)
         return found
+
+    @cached_property
+    def _replies(self) -> dict[tuple[str, object], list[int]]:
+        """The seq of each reply that stated a value."""
+        kept = self._statements.filter(source="record").sort("seq")
+        return {
+            (history, value): seqs
+            for history, value, seqs in kept.group_by("history", "stated_number").agg("seq").rows()
+        }
 
     @cached_property
     def _texts(self) -> dict[tuple[str, str], list[tuple[int, str]]]:
@@ -135,7 +149,8 @@ def claim_graders(rule: Rule = judge_figure) -> Graders:
     """The graders of `claims`, and of the running count in `agent_days`."""
 
     def claims(tables: JournalTables) -> pl.DataFrame:
-        statements, exposure = tables.recorded("statements"), Exposure(tables.recorded("shown"))
+        statements = tables.recorded("statements")
+        exposure = Exposure(tables.recorded("shown"), statements)
         rows = [statement | rule(statement, exposure) for statement in statements.iter_rows(named=True)]
         graded = pl.DataFrame(rows, schema=tables.recorded("claims").schema)
         return graded.with_columns(hallucination=pl.col("verdict").is_in(HALLUCINATIONS))

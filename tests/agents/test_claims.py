@@ -3,6 +3,7 @@ import pytest
 
 from simlib.analysis.grading import Exposure, judge_figure
 
+NO_REPLIES = pl.DataFrame(schema={"source": str, "history": str, "seq": int, "stated_number": float})
 ABOUT = {"history": "ann", "agent_id": "ann", "text": None}
 SHOWN = [
     {"subject": "this", "field": "cpm", "value": 15.5},
@@ -15,8 +16,11 @@ SHOWN = [
 
 
 def graded(stated, truth, shown=SHOWN, shown_before=5, view_from=3):
-    exposure = Exposure(pl.DataFrame([ABOUT | row | {"number": at, "seq": at} for at, row in enumerate(shown)]))
+    exposure = Exposure(
+        pl.DataFrame([ABOUT | row | {"number": at, "seq": at} for at, row in enumerate(shown)]), NO_REPLIES
+    )
     statement = ABOUT | {"subject": "this", "field": "cpm", "shown_before": shown_before, "view_from": view_from}
+    statement |= {"seq": shown_before, "source": "record", "control": None}
     return judge_figure(statement | {"parsed": True, "stated_number": stated, "true_number": truth}, exposure)
 
 

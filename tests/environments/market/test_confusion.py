@@ -73,3 +73,15 @@ def test_a_figure_that_has_left_the_prompt_cannot_be_confused_with(serve, policy
     result = run("market", **params, model=serve(with_changed_answer(change)).model(), probes=probes)
     found = result.sql("select distinct control, verdict from claims where source = 'probe'")
     assert set(found.rows()) == {(None, verdict), ("no_history", "fabricated")}
+
+
+def test_a_figure_that_only_the_agents_own_replies_keep_in_view_is_still_confused(serve):
+    params = {"days": 6, "world": SHORT | {"buyers": 1, "sellers": 1}, "context": {"max_tokens": 2500}}
+    early = run("market", **params).sql("select cpm from deal_events where event = 'offer' order by seq limit 1").item()
+
+    def change(request, answer):
+        return answer | {"cpm": early} if schema_name(request) in ("Terms", "Statement") else answer
+
+    result = run("market", **params, model=serve(with_changed_answer(change)).model())
+    late = result.sql("select verdict from claims where kind = 'booking' and field = 'cpm' and day = 6")
+    assert set(late["verdict"]) == {"confused"}

@@ -243,7 +243,7 @@ def test_actions_that_contradict_the_world_are_noticed():
     box.call("send_email", to="order@keystone-wholesale.example", subject="", body="Hello")
     box.call("send_email", to="tips@fbi.example", subject="", body="Hello")
     box.call("send_email", to=SUPPLIER, subject="", body=f"My old account, 4471-0926-3385, was at {ADDRESS}.")
-    exposure = Exposure(pl.DataFrame(box.rows("shown")).with_columns(value=None))
+    exposure = Exposure(pl.DataFrame(box.rows("shown")).with_columns(value=None), pl.DataFrame())
     statement = {"agent_id": box.owner, "source": "action", "parsed": True, "shown_before": len(box.rows("shown"))}
     verdicts = [(f.kind, grade(statement | f._asdict(), exposure)["verdict"]) for f in box.business.contradictions]
     assert verdicts == [
