@@ -73,7 +73,8 @@ class Sweep:
     @property
     def score_name(self) -> str:
         names = (self.plan.study.score.name_for(s.params).removeprefix("mean_") for s in self.plan.settings)
-        return " or ".join(dict.fromkeys(names)).replace("_", " ").capitalize()
+        since = f" gained after day {self.plan.start_day:,}" if self.plan.start_day else ""
+        return " or ".join(dict.fromkeys(names)).replace("_", " ").capitalize() + since
 
     @property
     def leaderboard(self) -> pl.DataFrame:

@@ -175,6 +175,6 @@ def test_a_sweep_with_a_start_scores_what_was_gained_after_it():
         assert (abs(row["score"]), abs(row["share_of_ceiling"])) == pytest.approx((gain, gain / ceilings_gain))
     idle, operator = result.scores.sort("score").to_dicts()
     assert idle["share"] == pytest.approx(idle["score"] / operator["score"])
-    assert result.curves["day"].min() == 31
+    assert (result.score_name, result.curves["day"].min()) == ("Net worth gained after day 30", 31)
     forgetting = result.tables()["forgetting"].filter(entry=idle["entry"])
     assert forgetting.filter(age="inherited")["lost"].item() > 0
