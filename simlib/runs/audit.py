@@ -7,7 +7,7 @@ import polars as pl
 
 from simlib.runs.engine import Engine, replay_journal
 from simlib.runs.identity import player_name
-from simlib.runs.params import load_params
+from simlib.runs.params import with_study_of
 from simlib.runs.stored import stored_params
 from simlib.store.compare import differences
 from simlib.store.folder import Folder
@@ -73,19 +73,11 @@ def _parquet_differences(run: Folder, manifest: Manifest, tables: list[Table], g
 
 
 def _manifest_differences(manifest: Manifest, engine: Engine, recording: Recording) -> dict[str, str]:
-    recomputed = {
-        "score": engine.score,
-        "day": engine.days_done,
-        "end_reason": engine.end_reason,
-        "total_tokens": engine.meter.spend.tokens,
-        "cost_usd": engine.meter.spend.cost_usd,
-        "seed": engine.params.seed,
-        "model": player_name(engine.params, recording),
-        "params": engine.params.model_dump(mode="json"),
-    }
+    params = engine.params
+    recomputed = engine.figures | {"end_reason": engine.end_reason, "seed": params.seed}
+    recomputed |= {"model": player_name(params, recording), "params": params.model_dump(mode="json")}
     # Read again, so that a setting added since the run was stored has its default on both sides.
-    params = load_params({**manifest.params, "study": engine.params.study}, code=engine.params.sources)
-    stored = vars(manifest) | {"params": params.model_dump(mode="json")}
+    stored = vars(manifest) | {"params": with_study_of(params, manifest.params).model_dump(mode="json")}
     for column, value in recomputed.items():
         if stored[column] != value:
             return {"runs": f"column {column}: stored {stored[column]!s:.120}, recomputed {value!s:.120}"}

@@ -11,9 +11,9 @@ from simlib.core.settings import find_all
 from simlib.core.wording import TOOL_DESCRIPTIONS, read_wording
 from simlib.environments.params import RunParams
 from simlib.models import keys
-from simlib.models.settings import ModelSettings
+from simlib.models.settings import Limits, ModelSettings
 from simlib.runs.engine import Engine
-from simlib.runs.layers import flattened
+from simlib.runs.layers import dotted
 from simlib.runs.plugins import described, load_code
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording
@@ -44,14 +44,22 @@ def check_params(params: RunParams, files: dict[str, Any] | None = None) -> Reco
 def check_keys(params: RunParams) -> None:
     """Raise an InputError unless this machine can make the run's calls and enforce its limits."""
     _refuse_secrets(params)
+    top_level = params.model if params.model and params.model.base_url else None
     for name, own in params.agents.items():
-        if (model := own.model) and model.api_key_env and not model.base_url and params.model and params.model.base_url:
-            _refuse_other_key(f"agents.{name}.model", model, params.model)
+        variable = own.model.api_key_env if own.model and not own.model.base_url else None
+        if variable and top_level and variable != top_level.key_variable:
+            path = f"agents.{name}.model"
+            raise InputError(f"{path} names a key of its own, so it needs its own {path}.base_url too.")
     for key, model in params.models().items():
         model.api_key(key)
-        if params.limits.cost_usd is not None and not model.has_known_cost:
+    require_known_cost(params.limits, params.models())
+
+
+def require_known_cost(limits: Limits, models: Mapping[str, ModelSettings], section: str = "limits") -> None:
+    for key, model in models.items():
+        if limits.cost_usd is not None and not model.has_known_cost:
             raise InputError(
-                f"limits.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set {key}.prices "
+                f"{section}.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set {key}.prices "
                 f"(input, cached, output), or {key}.reports_cost=true if the endpoint's replies carry usage.cost."
             )
 
@@ -64,7 +72,7 @@ def check_ready(params: RunParams) -> None:
 def check_stored_keys(params: RunParams, changes: Mapping[str, Any], named: RunParams | None = None) -> None:
     """For params that come from a run's folder, with the user's `changes`, or with all of them `named` by the user."""
     blocks = dict(find_all(ModelSettings, params))
-    own = [*keys.named_by((key for key, _ in flattened(changes)), blocks), *(named.models().values() if named else ())]
+    own = [*keys.named_by(dotted(changes), blocks), *(named.models().values() if named else ())]
     keys.require_named(params.models(), own)
     keys.remember(own)
 
@@ -83,8 +91,3 @@ def diverged(run: Folder, found: Mapping[str, str]) -> Diverged:
 def _refuse_secrets(params: RunParams) -> None:
     for path, model in find_all(ModelSettings, params):
         keys.refuse_secrets(path, model)
-
-
-def _refuse_other_key(path: str, model: ModelSettings, top_level: ModelSettings) -> None:
-    if model.api_key_env != top_level.key_variable:
-        raise InputError(f"{path} names a key of its own, so it needs its own {path}.base_url too.")

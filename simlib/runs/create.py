@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -20,6 +21,15 @@ from simlib.store.journal import Recording, encode
 from simlib.store.manifest import MANIFEST, Manifest, now
 
 _RUN_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,119}")
+_LINEAGE = ("parent_run_id", "fork_day")
+
+
+@contextmanager
+def writing_to(folder: Folder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error}") from None
 
 
 def new_run_id(study: str) -> str:
@@ -46,7 +56,7 @@ def create_run(outputs: Folder, params: RunParams, run_id: str | None = None) ->
     return store_run(outputs, run_id or new_run_id(params.definition.name), params, recording)
 
 
-def new_manifest(run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Manifest:
+def new_manifest(run_id: str, params: RunParams, recording: Recording) -> Manifest:
     study = params.definition
     own_tables: Any = {
         table.name: {name: kind.__name__ for name, kind in table.columns.items()}
@@ -62,24 +72,24 @@ def new_manifest(run_id: str, params: RunParams, recording: Recording, **lineage
         tables=own_tables,
         simlib_version=version("simlib"),
         **description(params, recording),
-        **lineage,
+        **{name: recording.header.get(name) for name in _LINEAGE},
     )
 
 
-def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Recording, **lineage: Any) -> Folder:
+def store_run(outputs: Folder, run_id: str, params: RunParams, recording: Recording) -> Folder:
     if not _RUN_ID.fullmatch(run_id):
         raise InputError("A run id is made of letters, digits, dots, dashes and underscores.")
-    run, manifest = outputs / run_id, new_manifest(run_id, params, recording, **lineage)
+    run, manifest = outputs / run_id, new_manifest(run_id, params, recording)
     entries = [{"settings": values, "from_day": day} for day, values in sorted(recording.settings.items())]
-    header = manifest.model_dump(include={"format_version", "rules_version", "simlib_version", "starts", *lineage})
+    versions = {"format_version", "rules_version", "simlib_version"}
+    header = manifest.model_dump(include={*versions, "starts", *recording.header})
     entries[0] |= header | {"files": recording.files, "wording": recording.wording, "plugins": recording.plugins}
+    entries += (reply | {"inherited": True} for reply in recording.inputs.values())  # its parent paid for them
     if run_exists(outputs, run_id):
         raise InputError(f"There is already a run {run_id} in {outputs}.")
-    try:
-        segments.segment(run, 0, 1).write(b"".join(map(encode, [*entries, *recording.inputs.values()])))
+    with writing_to(outputs):
+        segments.segment(run, 0, 1).write(b"".join(map(encode, entries)))
         manifest.write(run)
-    except OSError as error:
-        raise InputError(f"Cannot write to {outputs}: {error}") from None
     keys.remember(params.models().values())
     remember_code(params)
     return run

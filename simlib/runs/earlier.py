@@ -1,7 +1,7 @@
 """Finding the stored runs of a setting, so that none is paid for twice and none passes for another."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 
@@ -27,6 +27,8 @@ from simlib.store.manifest import Manifest
 Place = tuple[int, int]
 """A seed and a repeat."""
 
+_CAPS = tuple(f"model.{cap}" for cap in OUTPUT_CAPS)
+
 
 class EarlierRuns:
     """The runs of one study that sweeps and notebooks have stored, if a model or a plug-in has a part in them."""
@@ -39,7 +41,10 @@ class EarlierRuns:
         self._read: dict[str, tuple[RunParams | None, Identity]] = {}
         self._by_fingerprint: dict[str, list[Manifest]] = defaultdict(list)
         self._stopped: dict[Place | None, list[Manifest]] = defaultdict(list)
-        for run in warehouse(outputs).manifests(filter(place_of, self._names())):
+        names = []
+        with suppress(OSError):  # whatever stores or reads a run next says what is wrong with the folder
+            names = outputs.names()
+        for run in warehouse(outputs).manifests(filter(place_of, names)):
             if run.study == study.definition.name and (run.plugins or run.total_tokens or not run.scripted):
                 self._add(run)
 
@@ -67,21 +72,13 @@ class EarlierRuns:
         # A run that has gone on with a setting already comes before one that could.
         for is_ready in (True, False):
             for (fingerprint, place), run_id in sorted(found.items()):
-                runs = (
-                    self._by_fingerprint.get(fingerprint, ())
-                    if is_ready
-                    else self._waiting(*settings[fingerprint], place)
-                )
+                params, wanted = settings[fingerprint]
+                runs = self._by_fingerprint.get(fingerprint, []) if is_ready else self._waiting(params, wanted, place)
                 free = [run for run in runs if run.run_id not in taken and place_of(run.run_id) == place]
                 if free and run_id not in self.runs:
                     found[fingerprint, place] = max(free, key=lambda run: run.day).run_id
                     taken.add(found[fingerprint, place])
         return found
-
-    def _names(self) -> Iterable[str]:
-        with suppress(OSError):  # whatever stores or reads a run next says what is wrong with the folder
-            return self.outputs.names()
-        return ()
 
     def _add(self, run: Manifest) -> None:
         if run.status == "interrupted" and not run.total_tokens:  # after a kill, run.json lags behind the journal
@@ -107,7 +104,7 @@ class EarlierRuns:
 
     def _is_still(self, run: Manifest, wanted: Identity) -> bool:
         return all(
-            _is_output_cap(part) or (part.startswith(CODE) and run.status == "failed")
+            part.endswith(_CAPS) or (part.startswith(CODE) and run.status == "failed")
             for part in differing(self.identity_of(run), wanted)
         )
 
@@ -117,7 +114,3 @@ class EarlierRuns:
             cures = {CODE + slot for slot in run.plugins} if run.status == "failed" else set(raised_caps(run, params))
             if cures.issuperset(differing(self.identity_of(run), wanted)):
                 yield run
-
-
-def _is_output_cap(part: str) -> bool:
-    return part.endswith(tuple(f"model.{cap}" for cap in OUTPUT_CAPS))

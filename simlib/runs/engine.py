@@ -9,7 +9,7 @@ from simlib.environments.params import RunParams
 from simlib.models.gateway import ContextOverflow, Gateway
 from simlib.models.meter import Gate, Meter
 from simlib.runs.layers import merged
-from simlib.runs.params import load_params
+from simlib.runs.params import with_study_of
 from simlib.store.journal import InputMissing, Journal, Recording
 from simlib.store.writer import Writer
 
@@ -29,16 +29,12 @@ class Engine:
         # A model that is part of the rules is set up once, on day 1, so it must be reached then as it is now.
         models, rules = params.models().items(), params.rules()
         now = {key: model.model_dump(mode="json") for key, model in models if key.partition(".")[0] in rules}
-        self._timeline = {
-            day: load_params(merged(values, now | {"study": params.study}), code=params.sources)
-            for day, values in recording.settings.items()
-        }
-        self.journal, self.meter = Journal(recording, writer), Meter(self.params.limits)
-        live_models = self.params.models().values()
-        self.gateway = Gateway(self.journal, self.meter, gate or Gate(), self.params.concurrency, live_models)
+        self._timeline = {day: with_study_of(params, merged(old, now)) for day, old in recording.settings.items()}
+        self.journal, self.meter = Journal(recording, writer), Meter(params.limits)
+        self.gateway = Gateway(self.journal, self.meter, gate or Gate(), params.concurrency, params.models().values())
         self.gateway.recall_failures(recording.failures)
         runtime = runtime_type(self.gateway, recording, code or {}, params.embedding_model)
-        runtime.concurrency = self.params.concurrency if self.params.models() else 1
+        runtime.concurrency = params.concurrency if models else 1
         self.days_done = 0
         self._last_shared_days = {day for day, _ in recording.header.get("starts", ())}
         self.end_reason: str | None = None
@@ -48,6 +44,12 @@ class Engine:
         self.journal.day = 1
         self.simulation = params.definition.simulation(self._timeline.pop(1), runtime)
         self.score = self.simulation.score()
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The fields of a manifest that follow from the days so far."""
+        spend = {"total_tokens": self.meter.spend.tokens, "cost_usd": self.meter.spend.cost_usd}
+        return {"score": self.score, "day": self.days_done, "start_score": self.start_score} | spend
 
     def play_day(self) -> bool:
         """Play to the end of the next day. False if the run is over instead."""

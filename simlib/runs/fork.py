@@ -10,8 +10,8 @@ from simlib.runs.checks import check_ready, check_stored_keys, diverged
 from simlib.runs.create import new_run_id, store_run
 from simlib.runs.engine import Engine, replay_journal
 from simlib.runs.identity import changed_keys
-from simlib.runs.layers import flattened, merged
-from simlib.runs.params import load_params
+from simlib.runs.layers import dotted, merged
+from simlib.runs.params import with_study_of
 from simlib.runs.plugins import described, is_moved_code, load_code
 from simlib.runs.stored import stored_params
 from simlib.store.folder import Folder
@@ -20,32 +20,23 @@ from simlib.store.manifest import Manifest
 
 
 def create_fork(parent: Folder, outputs: Folder, day: int, changes: Mapping[str, Any]) -> tuple[Folder, RunParams]:
-    params, recording = plan_fork(parent, day, changes)
-    check_stored_keys(params, changes)
-    check_ready(params)
-    lineage = {"parent_run_id": parent.name, "fork_day": day}
-    return store_run(outputs, new_run_id(params.definition.name), params, recording, **lineage), params
-
-
-def plan_fork(parent: Folder, day: int, changes: Mapping[str, Any]) -> tuple[RunParams, Recording]:
-    """The settings and the inherited journal of a fork."""
     manifest, whole = Manifest.read(parent), Recording.read(parent)
     if day < 0:
         raise InputError("--day must be 0 or more.")
     before = whole.settings[max(first for first in whole.settings if first <= day + 1)]
     params = _fork_params(manifest, before, changes)
-    recording, engine = shared_past(parent, whole, day, params)
+    past, engine = _shared_past(parent, whole, day, params)
     engine.simulation.configure(params)
     load_code(params)
-    recording.plugins = described(params, recording.plugins)
-    recording.settings[day + 1] = params.model_dump(mode="json")
-    recording.inputs = {key: entry | {"inherited": True} for key, entry in recording.inputs.items()}
-    return params, recording
+    check_stored_keys(params, changes)
+    check_ready(params)
+    past.settings[day + 1], past.plugins = params.model_dump(mode="json"), described(params, past.plugins)
+    return store_run(outputs, new_run_id(params.definition.name), params, past), params
 
 
-def past_through(whole: Recording, day: int) -> Recording:
+def past_through(parent: Folder, whole: Recording, day: int) -> Recording:
     starts = [start for start in whole.header.get("starts", ()) if start[0] <= day]
-    return replace(whole.through(day), header={"starts": starts})
+    return replace(whole.through(day), header={"starts": starts, "parent_run_id": parent.name, "fork_day": day})
 
 
 def forbidden_changes(before: RunParams, after: RunParams, allowed: Iterable[str]) -> list[str]:
@@ -58,9 +49,9 @@ def forbidden_changes(before: RunParams, after: RunParams, allowed: Iterable[str
     ]
 
 
-def shared_past(parent: Folder, whole: Recording, day: int, params: RunParams) -> tuple[Recording, Engine]:
+def _shared_past(parent: Folder, whole: Recording, day: int, params: RunParams) -> tuple[Recording, Engine]:
     """The journal to the end of a day, and an engine that has replayed it."""
-    recording = past_through(whole, day)
+    recording = past_through(parent, whole, day)
     if not day:
         return recording, Engine(recording, params)
     if day <= whole.last_day:
@@ -78,13 +69,13 @@ def shared_past(parent: Folder, whole: Recording, day: int, params: RunParams) -
 
 
 def _fork_params(manifest: Manifest, stored: Mapping[str, Any], changes: Mapping[str, Any]) -> RunParams:
-    given = dict(flattened(changes))
+    given = dotted(changes)
     if "player" in given and not any(key.startswith("model") for key in given):
         given["model"] = None
     if "player" in given:
         given.setdefault("scaffold", None)
     after = stored_params(manifest, stored, given)
-    before = load_params({**stored, "study": after.study}, code=after.sources)
+    before = with_study_of(after, stored)
     for key in forbidden_changes(before, after, before.FORKABLE):
         raise InputError(f"A fork cannot change {key}. It can change: {', '.join(before.FORKABLE)}.")
     return after

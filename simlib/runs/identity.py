@@ -10,8 +10,8 @@ import orjson
 from simlib.core.settings import find_all
 from simlib.environments.params import RunParams
 from simlib.models.settings import CONNECTION_FIELDS, ModelSettings
-from simlib.runs.layers import flattened, merged
-from simlib.runs.params import load_params
+from simlib.runs.layers import dotted, flattened, merged
+from simlib.runs.params import with_study_of
 from simlib.store.journal import Recording, digest
 from simlib.store.manifest import THEN, Manifest
 
@@ -27,10 +27,9 @@ _RUN_ID = re.compile(r"\w+-[0-9a-f]{12}-s(\d+)-r(\d+)")
 
 def description(params: RunParams, made_with: Recording) -> dict[str, Any]:
     """The fields of a manifest that say what the run is. `params` are its latest settings."""
-    timeline = _timeline(params, made_with)
     return {
         "model": player_name(params, made_with),
-        "scripted": all(stage.is_scripted for stage in timeline.values()),
+        "scripted": all(is_scripted for _, is_scripted in _stages(params, made_with, lambda stage: stage.is_scripted)),
         "rules_digest": rules_digest(params, made_with),
         "params": params.model_dump(mode="json"),
         **_besides_settings(params, made_with),
@@ -66,11 +65,14 @@ def digest_of(value: object) -> str:
 
 def essence(params: RunParams) -> dict[str, Any]:
     """The settings that can change a result, by dotted key, but for the seed."""
-    # The rules blank the paths of data files, which count by their content as the prompts do.
-    blanked = [key for key, value in flattened(params.rules()) if value is None]
-    values = merged(params.model_dump(mode="json"), dict.fromkeys(["seed", "prompts", *blanked, *_adjustable(params)]))
+    values = merged(params.model_dump(mode="json"), dict.fromkeys(["seed", *file_keys(params), *_adjustable(params)]))
     # Without the nulls, a new optional setting in a later simlib does not orphan runs that were paid for.
     return {key: value for key, value in flattened(values) if value is not None} | apis_in_force(params)
+
+
+def file_keys(params: RunParams) -> list[str]:
+    """The settings that name files, which count by their content. The rules blank the paths of data files."""
+    return ["prompts", *(key for key, value in flattened(params.rules()) if value is None)]
 
 
 def apis_in_force(params: RunParams) -> dict[str, str]:
@@ -94,21 +96,21 @@ def player_name(params: RunParams, made_with: Recording) -> str:
 
 
 def changed_keys(before: RunParams, after: RunParams) -> list[str]:
-    old, new = (dict(flattened(params.model_dump(mode="json"))) for params in (before, after))
+    old, new = dotted(before), dotted(after)
     # A null or empty section shows as changed through the keys that fill it.
     return [key for key in new | old if old.get(key) != new.get(key) and {} not in (old.get(key), new.get(key))]
 
 
 def changes_to_resume(run: Manifest, wanted: RunParams) -> dict[str, Any]:
     """What a stored run must change to go on with today's limits and connections."""
-    before, after = dict(flattened(run.params)), _adjustable(wanted) | raised_caps(run, wanted)
+    before, after = dotted(run.params), _adjustable(wanted) | raised_caps(run, wanted)
     is_same = all(before.get(key) == value for key, value in flattened(after))
     return {} if is_same else after  # all of it, since a new address keeps no key that is not named again
 
 
 def raised_caps(run: Manifest, wanted: RunParams) -> dict[str, int | None]:
     """The higher output caps with which a run that its cap has paused can go on."""
-    stored = dict(flattened(run.params))
+    stored = dotted(run.params)
     return {
         f"{key}.{cap}": getattr(model, cap)
         for key, model in (wanted.models().items() if run.end_reason == "output_cap" else ())
@@ -142,14 +144,8 @@ def _identity(params: RunParams, run: Mapping[str, Any]) -> Identity:
     return essence(params) | code | made_with | {"the wording": run["wording_digest"], START: run["starts"]}
 
 
-def _timeline(params: RunParams, made_with: Recording) -> dict[int, RunParams]:
-    """By the first day on which each applies."""
-    *earlier, latest = sorted(made_with.settings)
-    stored = {day: made_with.settings[day] | {"study": params.study} for day in earlier}
-    return {day: load_params(values, code=params.sources) for day, values in stored.items()} | {latest: params}
-
-
 def _stages(params: RunParams, made_with: Recording, aspect: Callable[[RunParams], Any]) -> list[tuple[int, Any]]:
     """Each value that one aspect of the settings has had, with its first day."""
-    stages = groupby(_timeline(params, made_with).items(), key=lambda stage: aspect(stage[1]))
-    return [(next(same)[0], value) for value, same in stages]
+    *earlier, latest = sorted(made_with.settings)
+    timeline = [*((day, with_study_of(params, made_with.settings[day])) for day in earlier), (latest, params)]
+    return [(next(same)[0], value) for value, same in groupby(timeline, key=lambda stage: aspect(stage[1]))]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from simlib.core.errors import InputError
+from simlib.core.settings import Settings
 from simlib.models.settings import OPENAI_URL, origin
 
 # Any other section keeps its settings when nothing is laid over it, so that `limits={}` lifts no limit.
@@ -37,6 +38,11 @@ def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def dotted(settings: Settings | Mapping[str, Any]) -> dict[str, Any]:
+    """All settings by dotted key, as they are stored."""
+    return dict(flattened(settings.model_dump(mode="json") if isinstance(settings, Settings) else settings))
 
 
 def without(values: Mapping[str, Any], unwanted: Collection[str], prefix: str = "") -> dict[str, Any]:

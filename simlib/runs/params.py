@@ -34,10 +34,7 @@ def load_params(
     values = read_yaml(where) if where else {"study": DEFAULT_STUDY} if source is None else source
     if not isinstance(values, Mapping):
         raise InputError(f"{where or 'Params'} must hold settings, such as `study: {DEFAULT_STUDY}`.")
-    for layer in (values, overrides or {}):
-        refuse_unstorable(layer)
-        _refuse_repeats(layer)
-    values = overlaid(values, overrides or {})
+    values = overridden(values, overrides or {})
     name = values.get("study")
     if not isinstance(name, str) or not (name in STUDIES or is_import_path(name)):
         raise InputError(f"{where}: {_study_problem(values)}".removeprefix(": "))
@@ -60,11 +57,19 @@ def find_study(name: str, code: dict[str, Source]) -> Study:
     return study
 
 
-def _refuse_repeats(values: Mapping[str, Any]) -> None:
-    """A setting can be spelled with dots or nested, so YAML's own check does not see every repeat."""
-    for key, count in Counter(key for key, _ in flattened(values)).items():
-        if count > 1:
-            raise InputError(f"{key} is set twice.")
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    for layer in (values, overrides):
+        refuse_unstorable(layer)
+        # A setting can be spelled with dots or nested, so YAML's own check does not see every repeat.
+        for key, count in Counter(key for key, _ in flattened(layer)).items():
+            if count > 1:
+                raise InputError(f"{key} is set twice.")
+    return overlaid(values, overrides)
+
+
+def with_study_of(params: RunParams, values: Mapping[str, Any]) -> RunParams:
+    """Stored settings, read by the study that `params` has loaded: the path that they name is never followed."""
+    return load_params({**values, "study": params.study}, code=params.sources)
 
 
 def _study_problem(values: Mapping[str, Any]) -> str:

@@ -34,10 +34,10 @@ def read_or_rebuild(run: Folder) -> Manifest:
         return manifest
 
 
-def spend_in_journal(run: Folder) -> Spend:
-    """What the run has paid for itself, by all that can still be read of its journal."""
+def spend_in_journal(run: Folder, read: Recording | None = None) -> Spend:
+    """What the run has paid for itself: by its journal if that has been `read`, else by all that can be read of it."""
     spend = Spend()
-    for entry in _readable_entries(run):
+    for entry in [*read.inputs.values(), *read.failures] if read else _readable_entries(run):
         with suppress(KeyError, TypeError):  # any other entry is no bill
             charge = Charge.of(entry if "failure" in entry else entry["value"]["bill"])
             if not entry.get("inherited"):
@@ -54,7 +54,8 @@ def _readable_entries(run: Folder) -> Iterator[Any]:
 
 
 def _rebuilt(run: Folder) -> Manifest:
-    recording, spend = Recording.read(run), spend_in_journal(run)
+    recording = Recording.read(run)
+    spend = spend_in_journal(run, recording)
     values, header = recording.settings[max(recording.settings)], recording.header
     params = load_params(values, code=trusted_sources({"study": values.get("study")}, recording.plugins, {}))
     manifest, study = new_manifest(run.name, params, recording), params.definition
@@ -63,9 +64,8 @@ def _rebuilt(run: Folder) -> Manifest:
     manifest.day = max((day_of(row) for row in recording.rows if table_of(row) == "agent_days"), default=0)
     # The journals of simlib 0.1.0 tell neither their release nor a fork's parent.
     manifest.simlib_version = header.get("simlib_version", "0.1.0")
-    if len(recording.settings) > 1 or "fork_day" in header:
-        manifest.parent_run_id = header.get("parent_run_id", "unknown")
-        manifest.fork_day = header.get("fork_day", max(recording.settings) - 1)
+    if len(recording.settings) > 1 and "fork_day" not in header:
+        manifest.parent_run_id, manifest.fork_day = "unknown", max(recording.settings) - 1
     manifest.format_version, manifest.rules_version = header["format_version"], header["rules_version"]
     if manifest.rules_version != study.rules_version:
         manifest.model, manifest.scripted = params.label, params.is_scripted  # as its release described it
@@ -74,7 +74,8 @@ def _rebuilt(run: Folder) -> Manifest:
         return manifest
     engine, differences = replay_journal(recording, params, to_the_end=True)
     if engine.days_done == manifest.day:
-        manifest.score, manifest.serving = engine.score, engine.gateway.serving_note()
+        manifest.score, manifest.start_score = engine.score, engine.start_score
+        manifest.serving = engine.gateway.serving_note()
         if engine.end_reason and not differences:
             manifest.status, manifest.end_reason = "finished", engine.end_reason
             manifest.row_counts = write_parquet(run, (*CORE_TABLES, *study.tables), study.graders)

@@ -8,7 +8,7 @@ from typing import Any
 from simlib.agents.players import AwaitingMove
 from simlib.core.errors import InputError, Paused, failure_text
 from simlib.environments.params import RunParams
-from simlib.models.meter import Gate, Spend
+from simlib.models.meter import Gate
 from simlib.runs.checks import check_ready, check_stored_keys, diverged
 from simlib.runs.engine import Engine, replay_journal
 from simlib.runs.identity import description
@@ -57,7 +57,7 @@ class OpenRun:
         self._on_progress = on_progress
         self._writer = Writer(run, self.manifest, attempt, recording.offsets)
         self._record_changes(recording, params, bool(changes))
-        self._count_lost_replies(run, recording)
+        self._count_lost_replies(recording)
         self.engine = Engine(recording, params, self.code, self._writer, gate)
         self._set("running", None, None)
         try:
@@ -89,11 +89,8 @@ class OpenRun:
         if isinstance(cause, Paused):
             self._set("interrupted" if cause.reason == "interrupted" else "paused", cause.reason, str(cause))
         elif isinstance(cause, AwaitingMove):
-            self._set(
-                "paused",
-                "awaiting_move",
-                f"It waits for a move. From Python: simlib.play(run_id='{self.manifest.run_id}')",
-            )
+            how = f"simlib.play(run_id='{self.manifest.run_id}')"
+            self._set("paused", "awaiting_move", f"It waits for a move. From Python: {how}")
         elif isinstance(cause, InputError):  # something that this machine lacks, such as the embedding model
             self._set("paused", "not_ready", str(cause))
         elif isinstance(cause, Exception):
@@ -112,18 +109,17 @@ class OpenRun:
                 change = {"slot": slot, "path": now["path"], "old_digest": old, "new_digest": now["digest"]}
                 self._writer.append(encode({"failure": "plugin_changes", "day": recording.last_day, **change}))
         if has_new_settings or plugins != recording.plugins:
-            from_day = max(recording.settings)
-            recording.plugins = plugins
+            recording.plugins, from_day = plugins, max(recording.settings)
             # A mended study has reproduced the stored days, so the whole run is under its rules.
             vars(self.manifest).update(description(params, recording))
             self._writer.append(encode({"settings": self.manifest.params, "from_day": from_day, "plugins": plugins}))
 
-    def _count_lost_replies(self, run: Folder, recording: Recording) -> None:
+    def _count_lost_replies(self, recording: Recording) -> None:
         """A power cut can take the journal's end and leave run.json. What was paid for it still counts."""
-        manifest, kept = self.manifest, spend_in_journal(run) if self.manifest.total_tokens else Spend()
+        manifest, kept = self.manifest, spend_in_journal(self.folder, recording)
         if (tokens := manifest.total_tokens - kept.tokens) > 0:
             message = f"The end of the journal was lost, so the calls from day {recording.last_day} on are made again."
-            warnings.warn(f"{run.name}: {message}", stacklevel=2)
+            warnings.warn(f"{manifest.run_id}: {message}", stacklevel=2)
             cost = None if manifest.cost_usd is None else max(manifest.cost_usd - kept.known_cost, 0)
             row = {"failure": "failed_attempts", "day": recording.last_day, "model": manifest.model, "message": message}
             recording.failures.append(row | {"cause": "lost", "presumed_tokens": tokens, "presumed_cost_usd": cost})
@@ -156,10 +152,7 @@ class OpenRun:
             if manifest.status != "running":
                 return
             if engine.journal.caught_up:  # until then the stored figures are the later ones
-                manifest.day, manifest.score = engine.days_done, engine.score
-                manifest.start_score = engine.start_score
-                manifest.total_tokens, manifest.cost_usd = engine.meter.spend.tokens, engine.meter.spend.cost_usd
-                manifest.serving = engine.gateway.serving_note()
+                vars(manifest).update(engine.figures, serving=engine.gateway.serving_note())
             manifest.detail = engine.gateway.traffic.trouble
         if self._on_progress:
             self._on_progress(manifest)

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from simlib.core.errors import InputError
 from simlib.environments.params import RunParams
 from simlib.models.settings import ModelSettings
+from simlib.runs.create import writing_to
 from simlib.runs.earlier import EarlierRuns
 from simlib.runs.identity import Identity
 from simlib.store.folder import Folder
@@ -54,10 +54,8 @@ def other_servers(
 
 def note_moves(outputs: Folder, others: Iterable[OtherServer]) -> None:
     moves = _moves(outputs) | {other.move for other in others}
-    try:
+    with writing_to(outputs):
         (outputs / _MOVES).write(orjson.dumps(sorted(moves), option=orjson.OPT_INDENT_2))
-    except OSError as error:
-        raise InputError(f"Cannot write to {outputs}: {error}") from None
 
 
 def which_is_meant(others: list[OtherServer], how_to_move: str, how_to_label: str) -> str:

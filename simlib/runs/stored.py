@@ -14,8 +14,8 @@ from simlib.environments.registry import STUDIES
 from simlib.environments.study import Study
 from simlib.models.settings import CONNECTION_FIELDS
 from simlib.runs.identity import OUTPUT_CAPS, apis_in_force, changed_keys, differing
-from simlib.runs.layers import flattened
-from simlib.runs.params import load_params
+from simlib.runs.layers import dotted
+from simlib.runs.params import load_params, with_study_of
 from simlib.runs.plugins import is_moved_code, trusted_sources
 from simlib.store.journal import Recording
 from simlib.store.manifest import Manifest
@@ -64,12 +64,11 @@ def resume_params(
 ) -> RunParams:
     stored = recording.settings[max(recording.settings)]
     after = stored_params(manifest, stored, changes, named)
-    before = load_params({**stored, "study": after.study}, code=after.sources)
+    before = with_study_of(after, stored)
     bills = [(key[1], entry["value"]["bill"]) for key, entry in recording.inputs.items() if "bill" in entry["value"]]
     has_replied = {bill["model"] for _, bill in bills}
     has_answered = {bill["model"] for purpose, bill in bills if purpose not in _UNTYPED_PURPOSES}
-    values = dict(flattened(stored))
-    apis = apis_in_force(before)
+    values, apis = dotted(stored), apis_in_force(before)
     keys = [key for key in changed_keys(before, after) if not key.endswith("model.api")]
     for key in [*keys, *differing(apis, apis_in_force(after))]:
         section, _, field = key.partition("model.")
@@ -81,7 +80,7 @@ def resume_params(
         is_limit = key.startswith("limits.") and key != "limits.messages"  # that one ends a run, so it is a rule
         is_no_rule = is_limit or key == "concurrency" or is_moved_code(key, before, after)
         if not (is_no_rule or is_connection or is_unused or is_the_obstacle):
-            wanted = dict(flattened(after.model_dump(mode="json"))) | apis_in_force(after)
+            wanted = dotted(after) | apis_in_force(after)
             raise InputError(_needs_a_fork(manifest, key, wanted.get(key), apis.get(key)))
     return after
 

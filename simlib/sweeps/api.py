@@ -10,8 +10,7 @@ from typing import Any
 from simlib.core.errors import DamagedRun, InputError, Interrupted
 from simlib.core.yaml_files import project_folder, user_path
 from simlib.runs.create import run_exists
-from simlib.runs.forecast import Estimate, has_own_rate, project_run
-from simlib.runs.forecast.after_day import estimate_after
+from simlib.runs.forecast import Estimate, dry_run_estimate, has_own_rate, project_run
 from simlib.runs.notebook import is_being_written
 from simlib.runs.notebook_parameters import notebook_parameters
 from simlib.runs.params import require_flags
@@ -79,9 +78,9 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     """Calls, tokens and dollars for the runs that are not finished. It needs no key and calls nothing."""
     stored = load_sweep(source, outputs=outputs, **overrides)
     plan, left = stored.plan, set(stored.unfinished["run_id"])
-    paid = [run for run in plan.runs if run.run_id in left and run.setting.params.models()]
+    paid = [run for run in plan.paid_runs if run.run_id in left]
     from_scratch = cache(
-        lambda setting: estimate_after(setting.params.model_copy(update={"seed": plan.seeds[0]}), plan.start_day)
+        lambda setting: dry_run_estimate(setting.params.model_copy(update={"seed": plan.seeds[0]}), plan.start_day)
     )
     own = left - {other.run_id for other in plan.other_servers}
     begun = {manifest.run_id for manifest in warehouse(stored.outputs).manifests(own) if has_own_rate(manifest)}
@@ -92,10 +91,12 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
     if parts:
         notes.append("A run with no rate of its own yet costs what its setting does on the first seed.")
-    whole, budget, spend = Estimate.total(parts), plan.sweep.budget, stored.spend
-    warnings = whole.limit_warnings("sweep", "budget", budget.tokens, budget.cost_usd, spend)
+    notes += list(dict.fromkeys(line for part in parts for line in part.assumptions))[:8]
+    whole = Estimate.of(parts, [part.high for part in parts], notes)
+    warnings = whole.against(plan.sweep.budget.limits, stored.spend, "sweep", "budget").warnings
     warnings += filter(None, [plan.server_question(), LeftBehind(plan).question()])
-    return replace(whole, warnings=[*warnings, *whole.warnings], assumptions=[*notes, *whole.assumptions])
+    warnings += list(dict.fromkeys(line for part in parts for line in part.warnings))[:5]
+    return replace(whole, warnings=warnings)
 
 
 def sweep_notebook(namespace: Mapping[str, Any]) -> Sweep:
@@ -111,11 +112,9 @@ def sweep_notebook(namespace: Mapping[str, Any]) -> Sweep:
     first_runs, overrides = values.pop("report_of", None), dict(values.pop("overrides", None) or {}) | values
     if first_runs:
         return _reported_sweep(read_sweep(source, overrides), first_runs, outputs)
-    return (
-        sweep(source, outputs=outputs, **how, **overrides)
-        if starts_runs
-        else load_sweep(source, outputs=outputs, **overrides)
-    )
+    if not starts_runs:
+        return load_sweep(source, outputs=outputs, **overrides)
+    return sweep(source, outputs=outputs, **how, **overrides)
 
 
 def _reported_sweep(settings: SweepSettings, first_runs: Mapping[str, str], outputs: Location) -> Sweep:

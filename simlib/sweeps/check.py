@@ -41,13 +41,12 @@ def check(
     `outputs` is where to find the run that a sweep starts from.
     """
     settings = _settings_of(source, overrides, outputs)
-    for params in settings:
-        check_keys(params)
-    window = max(params.setup(agent).context.max_tokens for params in settings for agent in params.roles())
     distinct: dict[str, tuple[str, ModelSettings]] = {}
     for params in settings:
+        check_keys(params)
         for key, model in params.models().items():
             distinct.setdefault(model.model_dump_json(exclude={"label"}), (key, model))
+    window = max(params.setup(agent).context.max_tokens for params in settings for agent in params.roles())
     if not distinct:
         raise InputError("There is no model to check. Name one in the file, or add --set model.name=NAME.")
     tried: list[ModelCheck] = []

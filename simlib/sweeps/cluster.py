@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from simlib.core.errors import InputError, SimlibError
-from simlib.core.loading import Source
 from simlib.runs.checks import check_ready
 from simlib.runs.create import run_exists
-from simlib.runs.params import load_params
 from simlib.runs.plugins import load_code
 from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome, advance
-from simlib.sweeps.plan import PlannedRun, store_planned
+from simlib.sweeps.plan import PlannedRun
 
 try:
     import distributed
@@ -44,13 +41,10 @@ class Cluster:
             self._client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"scheduler: no worker joined {self._address} in {_FIRST_WORKER_SECONDS} s.") from None
-        settings = [
-            (setting.params.model_dump(mode="json"), setting.params.sources)
-            for setting in dict.fromkeys(run.setting for run in runs)
-        ]
-        self._on_every_worker(_check_settings, version("simlib"), settings)
+        jobs = [Job.of(run, self._outputs) for run in {run.setting: run for run in runs}.values()]
+        self._on_every_worker(_check_settings, version("simlib"), jobs)
         with ThreadPoolExecutor(_UPLOADS_AT_ONCE) as pool:
-            list(pool.map(partial(store_planned, self._outputs), runs))
+            list(pool.map(lambda run: run.store(self._outputs), runs))
         self._on_every_worker(_check_outputs, str(self._outputs), runs[0].run_id)
 
     def scripted_lanes(self, workers: int | None) -> int:
@@ -86,11 +80,11 @@ class Cluster:
                 raise InputError(f"On the worker at {worker}: {error}") from None
 
 
-def _check_settings(expected_version: str, settings: list[tuple[dict[str, Any], dict[str, Source]]]) -> None:
+def _check_settings(expected_version: str, jobs: list[Job]) -> None:
     if version("simlib") != expected_version:
         raise InputError(f"it has simlib {version('simlib')}, and this machine has {expected_version}.")
-    for values, code in settings:
-        check_ready(params := load_params(values, code=code))
+    for job in jobs:
+        check_ready(params := job.params())
         load_code(params)
 
 

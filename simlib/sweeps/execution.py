@@ -1,11 +1,15 @@
 """Running a sweep: whatever is not finished is started or resumed, under one progress display."""
 
-import threading
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, closing, suppress
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from typing import TYPE_CHECKING, TypeAlias
+
+from loky import cpu_count
 
 from simlib.core.errors import SimlibError
 from simlib.core.money import spend_text
@@ -16,9 +20,14 @@ from simlib.runs.results import Run, warehouse
 from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome
-from simlib.sweeps.local import Backend, LocalBackend, cores
-from simlib.sweeps.plan import Plan, PlannedRun, store_planned
+from simlib.sweeps.local import ThisMachine
+from simlib.sweeps.plan import Plan, PlannedRun
 from simlib.sweeps.spending import StoredSpend
+
+if TYPE_CHECKING:
+    from simlib.sweeps.cluster import Cluster
+
+Backend: TypeAlias = "ThisMachine | Cluster"
 
 MAX_WORKERS = 1024
 _GRACE_SECONDS = 10
@@ -29,7 +38,7 @@ class Execution:
     def __init__(self, plan: Plan, outputs: Folder, update: Update) -> None:
         self._plan, self._outputs, self._update = plan, outputs, update
         self._gate = SweepGate(plan.sweep)
-        self._spend = StoredSpend(outputs, (run.run_id for run in plan.runs if run.setting.params.models()))
+        self._spend = StoredSpend(outputs, (run.run_id for run in plan.paid_runs))
         self._gate.meter.raise_to(self._spend.total())
         self._next_recount = time.monotonic() + _RECOUNT_SECONDS
         stored = warehouse(outputs).manifests(run.run_id for run in plan.runs)
@@ -40,27 +49,35 @@ class Execution:
         if not (pending := [run for run in self._plan.runs if run.run_id not in self.outcomes]):
             on_ready()
             return
-        self._check_starts(pending)
+        if start := self._plan.start:  # once for each seed that has a run to store
+            for run in {run.seed: run for run in pending if not run_exists(self._outputs, run.run_id)}.values():
+                start.check_is_going(run.params, run.recording)
         with closing(self._backend(scheduler)) as backend:
             backend.prepare(pending)
             on_ready()
-            with_models = [run for run in pending if run.setting.params.models()]
-            scripted = [run for run in pending if not run.setting.params.models()]
-            endpoints = {model.url for run in with_models for model in run.setting.params.models().values()}
+            paid = [run for run in pending if run.setting.is_paid]
+            scripted = [run for run in pending if not run.setting.is_paid]
+            endpoints = {model.url for run in paid for model in run.setting.params.models().values()}
             # More runs than can call at once would only leave more of them half done when the budget ends.
             waiting = workers or min(len(endpoints) * self._plan.sweep.calls_per_endpoint, MAX_WORKERS)
-            lanes: list[Future[None]] = []
+            batches = []
             try:
-                lanes += self._start_lanes(backend, with_models, waiting)
-                lanes += self._start_lanes(backend, scripted, backend.scripted_lanes(workers))
-                while wait(lanes, 0.25).not_done:
-                    self._recount()
-                    self._show_progress()
-                self._show_progress()
+                for runs, at_once in ((paid, waiting), (scripted, backend.scripted_lanes(workers))):
+                    if runs:
+                        # Unlike an executor's, this pool's threads do not keep a stopped command from exiting.
+                        with closing(ThreadPool(min(at_once, len(runs)))) as pool:
+                            batches.append(pool.map_async(partial(self._advance, backend), runs, chunksize=1))
+                for batch in batches:
+                    while not batch.ready():
+                        batch.wait(0.25)
+                        self._recount()
+                        self._show_progress()
             except KeyboardInterrupt:
                 self._gate.stopping.set()
                 backend.stop_scripted()
-                wait(lanes, _GRACE_SECONDS)  # calls in flight are paid for
+                deadline = time.monotonic() + _GRACE_SECONDS  # calls in flight are paid for
+                for batch in batches:
+                    batch.wait(deadline - time.monotonic())
                 raise
 
     def write_notebooks(self) -> dict[str, str]:
@@ -68,7 +85,7 @@ class Execution:
         runs = [Run(self._outputs, id) for id, outcome in self.outcomes.items() if outcome.status == "finished"]
         runs = [run for run in runs if not (run.folder / REPORT).exists()]
         problems = {}
-        pool = ThreadPoolExecutor(cores())
+        pool = ThreadPoolExecutor(cpu_count())
         try:
             for done, (run, job) in enumerate([(run, pool.submit(write_report, run)) for run in runs]):
                 self._update(done, len(runs), f"{done} of {len(runs)} notebooks")
@@ -80,44 +97,22 @@ class Execution:
             pool.shutdown(cancel_futures=True)
         return problems
 
-    def _check_starts(self, pending: Sequence[PlannedRun]) -> None:
-        """Once for each seed that has a run to store."""
-        for run in {
-            run.seed: run for run in pending if run.start and not run_exists(self._outputs, run.run_id)
-        }.values():
-            assert run.start
-            run.start.check_is_going(run.params, run.recording)
-
     def _backend(self, scheduler: str | None) -> Backend:
         if scheduler is None:
-            return LocalBackend(self._outputs, self._gate)
+            return ThisMachine(self._outputs, self._gate)
         from simlib.sweeps.cluster import Cluster
 
         return Cluster(scheduler, self._outputs, self._gate)
 
-    def _start_lanes(self, backend: Backend, runs: Sequence[PlannedRun], count: int) -> list[Future[None]]:
-        """Each gives a future to wait for, since Ctrl-C during `Thread.join` marks a running thread as ended."""
-        queue = deque(runs)
-
-        def work(ended: Future[None]) -> None:
-            with ExitStack() as at_the_end, suppress(IndexError):
-                at_the_end.callback(ended.set_result, None)
-                while not self._gate.stopping.is_set():
-                    run = queue.popleft()
-                    params = run.params
-                    values = params.model_dump(mode="json")
-                    job = Job(str(self._outputs), run.run_id, values, bool(params.models()), params.sources)
-                    self.outcomes[run.run_id] = Outcome("running")
-                    try:
-                        store_planned(self._outputs, run)
-                        self.outcomes[run.run_id] = backend.run(job)
-                    except Exception as error:
-                        self.outcomes[run.run_id] = Outcome.of_error(error)
-
-        lanes: list[Future[None]] = [Future() for _ in range(min(count, len(runs)))]
-        for lane in lanes:
-            threading.Thread(target=work, args=[lane], daemon=True).start()
-        return lanes
+    def _advance(self, backend: Backend, run: PlannedRun) -> None:
+        """Its failure is an outcome, so that it stops no other run."""
+        if not self._gate.stopping.is_set():
+            self.outcomes[run.run_id] = Outcome("running")
+            try:
+                run.store(self._outputs)
+                self.outcomes[run.run_id] = backend.run(Job.of(run, self._outputs))
+            except BaseException as error:  # a plug-in may even call sys.exit
+                self.outcomes[run.run_id] = Outcome.of_error(error)
 
     def _recount(self) -> None:
         if (started := time.monotonic()) >= self._next_recount:

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from simlib.core.errors import Paused
 from simlib.models.meter import Charge, Gate, Meter
-from simlib.models.settings import Limits, ModelSettings
+from simlib.models.settings import ModelSettings
 from simlib.sweeps.settings import SweepSettings
 
 _LONGEST_HOLD_SECONDS = 60
@@ -21,46 +21,34 @@ class Throttle:
     def __init__(self, most: int) -> None:
         self._most, self.cap, self._in_flight = most, float(most), 0
         self._held_until = self._calm_from = 0.0
-        self._waiting: deque[threading.Condition] = deque()
-        self._lock = threading.Lock()
+        self._first_in_line, self._freed = threading.Lock(), threading.Condition()
 
     @contextmanager
     def slot(self, stopping: threading.Event) -> Iterator[None]:
-        turn = threading.Condition(self._lock)
-        with self._lock:
-            self._waiting.append(turn)
-            while not stopping.is_set() and not (self._waiting[0] is turn and self._has_room()):
-                turn.wait(0.1 if self._waiting[0] is turn else None)
-            self._waiting.remove(turn)
+        with self._first_in_line, self._freed:
+            while not stopping.is_set() and (self._in_flight + 1 > self.cap or time.monotonic() < self._held_until):
+                self._freed.wait(0.1)
             self._in_flight += 1
-            self._wake_next()
         try:
             yield
         finally:
-            with self._lock:
+            with self._freed:
                 self._in_flight -= 1
                 if time.monotonic() >= self._calm_from:
                     self.cap = min(self.cap + 1 / self.cap, self._most)
-                self._wake_next()
+                self._freed.notify()
 
     def back_off(self, delay: float | None) -> None:
         """Called while the refused call still holds its slot."""
-        with self._lock:
+        with self._freed:
             self.cap = max(min(self.cap, self._in_flight - 1), 1)
             self._held_until = max(self._held_until, time.monotonic() + min(delay or 0, _LONGEST_HOLD_SECONDS))
             self._calm_from = self._held_until + _CALM_SECONDS
 
-    def _has_room(self) -> bool:
-        return self._in_flight + 1 <= self.cap and time.monotonic() >= self._held_until
-
-    def _wake_next(self) -> None:
-        if self._waiting:
-            self._waiting[0].notify()
-
 
 class SweepGate(Gate):
     def __init__(self, sweep: SweepSettings) -> None:
-        self.meter = Meter(Limits(tokens=sweep.budget.tokens, cost_usd=sweep.budget.cost_usd))
+        self.meter = Meter(sweep.budget.limits)
         self.stopping = threading.Event()
         self._throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(sweep.calls_per_endpoint))
         self._lock = threading.Lock()
@@ -90,7 +78,5 @@ class SweepGate(Gate):
         limits = self.meter.limits
         if reason == "cost_unknown":
             return "budget.cost_usd cannot be enforced: a reply came with no cost and no usage to price."
-        key, limit = (
-            ("tokens", f"{limits.tokens:,}") if reason == "token_limit" else ("cost_usd", f"${limits.cost_usd}")
-        )
-        return f"The next call would pass the sweep's budget.{key} ({limit}). Raise it, and run the sweep again."
+        limit = f"tokens ({limits.tokens:,})" if reason == "token_limit" else f"cost_usd (${limits.cost_usd})"
+        return f"The next call would pass the sweep's budget.{limit}. Raise it, and run the sweep again."

@@ -7,6 +7,7 @@ from typing import Any
 
 from simlib.core.errors import InputError, Paused, RunBusy, failure_text
 from simlib.core.loading import Source
+from simlib.environments.params import RunParams
 from simlib.models.meter import Gate
 from simlib.runs.identity import changes_to_resume
 from simlib.runs.params import load_params
@@ -14,6 +15,7 @@ from simlib.runs.repair import read_or_rebuild
 from simlib.runs.runner import drive
 from simlib.store.folder import Folder
 from simlib.store.ownership import LEASE_SECONDS, UPLOAD_SECONDS
+from simlib.sweeps.plan import PlannedRun
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,18 @@ class Job:
 
     outputs: str
     run_id: str
-    params: dict[str, Any]
+    values: dict[str, Any]
     calls_models: bool
     code: Mapping[str, Source]
     """The plug-ins' source, since a worker may lack their files."""
+
+    @classmethod
+    def of(cls, run: PlannedRun, outputs: Folder) -> "Job":
+        values = run.params.model_dump(mode="json")
+        return cls(str(outputs), run.run_id, values, run.setting.is_paid, run.params.sources)
+
+    def params(self) -> RunParams:
+        return load_params(self.values, code=self.code)
 
 
 @dataclass(frozen=True)
@@ -41,22 +51,19 @@ class Outcome:
 
 
 def advance(job: Job, gate: Gate | None = None) -> Outcome:
-    """Start or resume the stored run. Its failure is an outcome, so that it stops no other."""
+    """Start or resume the stored run. A failure comes back as text, since an exception may not survive the journey."""
     try:
-        outputs, params = Folder.outputs(job.outputs), load_params(job.params, code=job.code)
-        run = outputs / job.run_id
+        run, params = Folder.outputs(job.outputs) / job.run_id, job.params()
         # In object storage, the lease of a worker that has died takes this long to run out.
         deadline = time.monotonic() + (0 if run.is_local else LEASE_SECONDS + UPLOAD_SECONDS)
-        while True:
-            stored = read_or_rebuild(run)
-            if stored.status == "finished":
-                return Outcome("finished")
+        while (manifest := read_or_rebuild(run)).status != "finished":
             try:
-                manifest = drive(run, changes_to_resume(stored, params), gate, named=params)
-                return Outcome(manifest.status, manifest.detail)
+                manifest = drive(run, changes_to_resume(manifest, params), gate, named=params)
+                break
             except RunBusy:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(1)
+        return Outcome(manifest.status, manifest.detail)
     except Exception as error:
         return Outcome.of_error(error)

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import takewhile
 from typing import Any
 from urllib.parse import urlsplit
+
+from rapidfuzz.distance import Prefix
 
 from simlib.core.loading import is_import_path
 from simlib.environments.params import RunParams
 from simlib.models.settings import CONNECTION_FIELDS
 from simlib.runs.identity import apis_in_force, digest_of
-from simlib.runs.layers import flattened
+from simlib.runs.layers import dotted
 
 _LONGEST_VALUE = 32
 
@@ -45,7 +46,7 @@ def labels(settings: Sequence[RunParams], keys: Collection[str], nullable: Colle
 
 def _values(settings: Sequence[RunParams]) -> list[dict[str, Any]]:
     """By dotted key. A model that shares its name with one at another address has a `server` too."""
-    values = [dict(flattened(params.model_dump(mode="json"))) | apis_in_force(params) for params in settings]
+    values = [dotted(params) | apis_in_force(params) for params in settings]
     models = [(own, *model) for own, params in zip(values, settings, strict=True) for model in params.models().items()]
     servers = Counter(place[:2] for place in {(key, model.shown_name, model.url) for _, key, model in models})
     for own, key, model in models:
@@ -58,9 +59,8 @@ def _is_told(key: str, values: dict[str, Any], player: str) -> bool:
     """Whether the name of who plays says this already."""
     section, _, field = key.rpartition(".")
     if section.endswith("model") and field in ("name", "label"):
-        return (values[f"{section}.label"] or values[f"{section}.name"]) in re.split(
-            r" \+ |: |, probes by | via ", player
-        )
+        names = re.split(r" \+ |: |, probes by | via ", player)
+        return (values[f"{section}.label"] or values[f"{section}.name"]) in names
     return key in ("player", "scaffold") or (field == "model" and values[key] is None)
 
 
@@ -91,10 +91,8 @@ def _distinguishing(words: list[str], others: list[list[str]]) -> str:
     """A long text from the first word in which it differs from the one that is most like it."""
     if len(text := "".join(words)) <= _LONGEST_VALUE:
         return text
-    shared = (
-        len(list(takewhile(lambda pair: pair[0] == pair[1], zip(words, other, strict=False)))) for other in others
-    )
-    start = min(max(shared, default=0), len(words) - 1)
+    shared = max((Prefix.similarity(words, other) for other in others), default=0)
+    start = min(shared, len(words) - 1)
     if len(rest := "".join(words[start:])) > _LONGEST_VALUE:
         rest = (rest[:_LONGEST_VALUE].rpartition(" ")[0] or rest[:_LONGEST_VALUE]) + "..."
     return ("..." if start else "") + rest

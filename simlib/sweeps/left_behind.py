@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from simlib.core.errors import InputError
 from simlib.core.money import spend_text
 from simlib.environments.params import RunParams
-from simlib.runs.identity import START, differing, digest_of
-from simlib.runs.layers import flattened
+from simlib.runs.create import writing_to
+from simlib.runs.identity import START, differing, digest_of, file_keys
+from simlib.runs.layers import dotted
 from simlib.store.manifest import Manifest
 from simlib.sweeps.plan import Plan, Setting
 from simlib.sweeps.spending import total_spend
@@ -32,7 +32,7 @@ class LeftBehind:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._earlier = plan, plan.earlier
         self._file = plan.earlier.outputs / f"sweeps/{plan.sweep.file_name}-{digest_of(plan.sweep.name)[:8]}.json"
-        self._paid = [setting for setting in plan.settings if setting.params.models()]
+        self._paid = [setting for setting in plan.settings if setting.is_paid]
         self._roster = _Roster()
         with suppress(OSError, ValidationError):
             self._roster = _Roster.model_validate_json(self._file.read()) if self._paid else self._roster
@@ -69,7 +69,7 @@ class LeftBehind:
     def question(self) -> str | None:
         """For the user, if the sweep would pay for new runs while it leaves others behind."""
         paid_for = {id for id, run in self._earlier.runs.items() if run.total_tokens or run.status == "finished"}
-        new = sum(run.setting in self._paid and run.run_id not in paid_for for run in self._plan.runs)
+        new = sum(run.run_id not in paid_for for run in self._plan.paid_runs)
         if not new or not (note := self.note(only_new=True)):
             return None
         return (
@@ -80,13 +80,11 @@ class LeftBehind:
 
     def accept(self) -> None:
         """Note the sweep's runs as they are now, so that only a further change is asked about."""
-        planned = {run.run_id for run in self._plan.runs if run.setting in self._paid}
+        planned = {run.run_id for run in self._plan.paid_runs}
         runs, given_up = self._roster.runs | planned, (self._roster.given_up | self.changes.keys()) - planned
         if (roster := _Roster(runs=runs, given_up=given_up)) != self._roster:
-            try:
+            with writing_to(self._earlier.outputs):
                 self._file.write(roster.model_dump_json().encode())
-            except OSError as error:
-                raise InputError(f"Cannot write to {self._earlier.outputs}: {error}") from None
 
     def _heirs(self, run: Manifest) -> list[Setting]:
         """The settings that may have taken this run's place. Another model is another entry, and takes none."""
@@ -97,11 +95,10 @@ class LeftBehind:
         return [heir for heir in heirs if self._has_the_settings_of(run, heir)]
 
     def _has_the_settings_of(self, run: Manifest, heir: Setting) -> bool:
-        stored, wanted = dict(flattened(run.params)), dict(flattened(heir.params.model_dump(mode="json")))
-        files = ["prompts", *(key for key, value in flattened(heir.params.rules()) if value is None)]
+        stored, wanted = dotted(run.params), dotted(heir.params)
         parts = differing(self._earlier.identity_of(run), heir.identity)
         is_alike = START not in parts and not any(map(_is_setting, parts))
-        return is_alike and all(stored.get(key) == wanted.get(key) for key in files)
+        return is_alike and all(stored.get(key) == wanted.get(key) for key in file_keys(heir.params))
 
     def _changes(self, run: Manifest, heir: Setting) -> list[str]:
         if run.rules_version != self._plan.study.rules_version:
@@ -118,7 +115,7 @@ class LeftBehind:
 
 def _shares_a_model(run: Manifest, params: RunParams) -> bool:
     """A new label at a new address is how the user names another model."""
-    stored = dict(flattened(run.params))
+    stored = dotted(run.params)
     blocks = [key.removesuffix("name") for key in stored if key.endswith("model.name")]
     return any(
         stored[f"{block}name"] == model.name

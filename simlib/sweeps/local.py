@@ -6,39 +6,18 @@ import threading
 import time
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
-from typing import Protocol
 
-from loky import BrokenProcessPool, ProcessPoolExecutor
+from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
 from loky.process_executor import ShutdownExecutorError
 
 from simlib.runs.checks import check_ready
 from simlib.store.folder import Folder
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome, advance
-from simlib.sweeps.plan import PlannedRun, store_planned
+from simlib.sweeps.plan import PlannedRun
 
 
-class Backend(Protocol):
-    def prepare(self, runs: Sequence[PlannedRun]) -> None:
-        """Raise an InputError unless these runs can be made here."""
-
-    def scripted_lanes(self, workers: int | None) -> int:
-        """How many scripted runs to have going at once."""
-
-    def run(self, job: Job) -> Outcome:
-        """Called from many threads."""
-
-    def stop_scripted(self) -> None:
-        """Model runs stop at the gate, which scripted runs never pass."""
-
-    def close(self) -> None: ...
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-class LocalBackend:
+class ThisMachine:
     def __init__(self, outputs: Folder, gate: SweepGate) -> None:
         self._outputs, self._gate = outputs, gate
         # A pool for each process, since the death of one process breaks its whole pool.
@@ -46,15 +25,18 @@ class LocalBackend:
         self._idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
 
     def prepare(self, runs: Sequence[PlannedRun]) -> None:
+        """Raise an InputError unless these runs can be made here."""
         for setting in dict.fromkeys(run.setting for run in runs):
             check_ready(setting.params)
         # An outputs folder that cannot be written is then one error, not one for each run.
-        store_planned(self._outputs, runs[0])
+        runs[0].store(self._outputs)
 
     def scripted_lanes(self, workers: int | None) -> int:
-        return min(workers or cores(), cores())
+        cores: int = cpu_count()
+        return min(workers or cores, cores)
 
     def run(self, job: Job) -> Outcome:
+        """Called from many threads."""
         if job.calls_models:
             return advance(job, self._gate)
         try:
@@ -71,12 +53,11 @@ class LocalBackend:
         return outcome
 
     def stop_scripted(self) -> None:
-        """Their runs show as interrupted, and resume from their journals."""
+        """Model runs stop at the gate, which these never pass. They show as interrupted, and can be resumed."""
         while self._pools:
             self._pools.pop().shutdown(kill_workers=True)
 
-    def close(self) -> None:
-        self.stop_scripted()
+    close = stop_scripted
 
 
 def _follow(parent: int) -> None:

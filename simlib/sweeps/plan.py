@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, product
@@ -14,18 +14,18 @@ from simlib.environments.params import RunParams
 from simlib.environments.study import Baselines
 from simlib.environments.sweep_study import Contrast
 from simlib.models.settings import CONNECTION_FIELDS
-from simlib.runs.checks import check_params
+from simlib.runs.checks import check_params, require_known_cost
 from simlib.runs.create import run_exists, store_run
 from simlib.runs.earlier import EarlierRuns, Place
 from simlib.runs.identity import Identity, changed_keys, digest_of, identity, rules_digest
-from simlib.runs.layers import flattened, merged, overlaid, without
+from simlib.runs.layers import dotted, merged, overlaid, without
 from simlib.runs.params import load_params
 from simlib.runs.servers import OtherServer, label_for, other_servers, which_is_meant
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording, digest
 from simlib.sweeps.labels import labels
 from simlib.sweeps.settings import SweepSettings
-from simlib.sweeps.start import Start, start_of
+from simlib.sweeps.start import start_of
 
 # Beyond this many values of one key, each is compared with the first alone.
 _ALL_PAIRS_UP_TO = 6
@@ -38,7 +38,7 @@ class Setting:
 
     params: RunParams
     made_with: Recording
-    """Its data files, wording and plug-ins."""
+    """The start of its runs' journals: data files, wording, plug-ins and any shared days."""
     place: tuple[int | None, ...] | None = None
     """The index of its value for each key of the grid; None for a baseline that was added."""
     baseline: "Setting | None" = None
@@ -53,6 +53,10 @@ class Setting:
     def fingerprint(self) -> str:
         return digest_of(self.identity)
 
+    @cached_property
+    def is_paid(self) -> bool:
+        return bool(self.params.models())
+
     def run_id(self, seed: int, repeat: int = 1) -> str:
         return self.run_ids[seed, repeat]
 
@@ -63,7 +67,6 @@ class PlannedRun:
     setting: Setting
     seed: int
     repeat: int
-    start: Start | None
 
     @property
     def params(self) -> RunParams:
@@ -74,7 +77,11 @@ class PlannedRun:
         """With the files that its id was made from, whatever has been edited since."""
         made_with = self.setting.made_with
         settings = {day: values | {"seed": self.seed} for day, values in made_with.settings.items()}
-        return replace(made_with, settings=settings, inputs=self.start.inputs if self.start else {})
+        return replace(made_with, settings=settings)
+
+    def store(self, outputs: Folder) -> None:
+        if not run_exists(outputs, self.run_id):
+            store_run(outputs, self.run_id, self.params, self.recording)
 
 
 class Plan:
@@ -83,22 +90,24 @@ class Plan:
         self.sweep, self._stored = sweep, stored or {}
         self.start = start_of(sweep, outputs)
         self.start_day = self.start.day if self.start else 0
-        self.settings = _grid_settings(sweep, self.start, self._made_with)
+        self.settings = self._grid_settings()
         self.study = self.settings[0].params.definition
         self.seeds = sweep.seeds or [self.settings[0].params.seed]
         self._label_settings()  # baselines are then added in the order of the labels, not of the grid
         if sweep.baselines and self.study.baselines:
             self._add_baselines(self.study.baselines)
         self._label_settings()
-        _check_budget(sweep, self.settings)
+        for setting in self.settings:
+            require_known_cost(sweep.budget.limits, setting.params.models(), "budget")
         self.earlier = EarlierRuns(outputs, self.settings[0].params)
         self._find_runs()
         # World by world, so that a sweep that is cut short still has pairs to compare.
         self.runs = [
-            PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat, self.start)
+            PlannedRun(setting.run_id(seed, repeat), setting, seed, repeat)
             for repeat, seed, setting in product(range(1, sweep.repeats + 1), self.seeds, self.settings)
             if repeat == 1 or setting.place is not None
         ]
+        self.paid_runs = [run for run in self.runs if run.setting.is_paid]
 
     @cached_property
     def boards(self) -> dict[str, int]:
@@ -144,7 +153,7 @@ class Plan:
 
     def _label_settings(self) -> None:
         grid = self.sweep.grid
-        keys = {name for key, values in grid.items() for value in values for name, _ in flattened({key: value})}
+        keys = {name for key, values in grid.items() for value in values for name in dotted({key: value})}
         in_grid = [setting for setting in self.settings if setting.place is not None]
         for setting, label in zip(in_grid, labels([s.params for s in in_grid], keys, grid), strict=True):
             setting.label = label
@@ -163,11 +172,28 @@ class Plan:
 
     def _made_with(self, params: RunParams, files: dict[str, Any] | None = None) -> Recording:
         stored = self._stored.get(setting_key(params))
-        if self.start is None:
-            return stored or check_params(params, files)
-        if stored:
-            return self.start.with_timeline(params, stored)
-        return self.start.continued(params, check_params(params, files or self.start.files))
+        return self.start.followed_by(params, stored) if self.start else stored or check_params(params, files)
+
+    def _grid_settings(self) -> list[Setting]:
+        sweep, start = self.sweep, self.start
+        settings: dict[str, Setting] = {}
+        for place in dict.fromkeys(_places(sweep)):
+            choice = _choice(sweep, place)
+            try:
+                params = load_params(_laid_over(start.base if start else sweep.base, choice))
+                for setup in params.contestants():
+                    if setup.model is None and setup.player in OUTSIDE_PLAYERS:
+                        raise InputError(f"player cannot be {setup.player}: a sweep has nobody to make its moves.")
+                if start:
+                    start.check_setting(params)
+                setting = Setting(params, self._made_with(params), place)
+            except InputError as error:
+                keys = f" with grid keys {', '.join(choice)}" if choice else ""
+                raise InputError(f"In base{keys}: {error}") from None
+            if (twin := settings.setdefault(setting.fingerprint, setting)) is not setting:
+                key = next(key for key, a, b in zip(sweep.grid, place, twin.place or (), strict=True) if a != b)
+                raise InputError(_same_runs(key, twin.params, params))
+        return list(settings.values())
 
     def _add_baselines(self, design: Baselines) -> None:
         # A setting that the grid has already serves as the baseline, and is not run twice.
@@ -183,34 +209,8 @@ class Plan:
                 self.settings.append(baseline)
 
 
-def store_planned(outputs: Folder, run: PlannedRun) -> None:
-    if not run_exists(outputs, run.run_id):
-        lineage = {"parent_run_id": run.start.parent_run_id, "fork_day": run.start.day} if run.start else {}
-        store_run(outputs, run.run_id, run.params, run.recording, **lineage)
-
-
 def setting_key(params: RunParams) -> str:
     return digest(params.model_dump_json().encode())
-
-
-def _grid_settings(
-    sweep: SweepSettings, start: Start | None, made_with: Callable[[RunParams], Recording]
-) -> list[Setting]:
-    settings: dict[str, Setting] = {}
-    for place in dict.fromkeys(_places(sweep)):
-        choice = _choice(sweep, place)
-        try:
-            params = load_params(_laid_over(start.base if start else sweep.base, choice))
-            _refuse_outside_players(params)
-            if start:
-                start.check_setting(params)
-            setting = Setting(params, made_with(params), place)
-        except InputError as error:
-            raise InputError(f"In base{' with grid keys ' + ', '.join(choice) if choice else ''}: {error}") from None
-        if (twin := settings.setdefault(setting.fingerprint, setting)) is not setting:
-            key = next(key for key, a, b in zip(sweep.grid, place, twin.place or (), strict=True) if a != b)
-            raise InputError(_same_runs(key, twin.params, params))
-    return list(settings.values())
 
 
 def _same_runs(key: str, first: RunParams, second: RunParams) -> str:
@@ -242,21 +242,6 @@ def _laid_over(base: Mapping[str, Any], choice: Mapping[str, Any]) -> dict[str, 
         layer = {key: value for key, value in choice.items() if key.count(".") == depth}
         # A block with its own address is a whole model, and takes no connection setting from the one in base.
         blocks = {key: value for key, value in layer.items() if isinstance(value, Mapping)}
-        moved = [name.removesuffix("base_url") for name, _ in flattened(blocks) if name.endswith("model.base_url")]
+        moved = [name.removesuffix("base_url") for name in dotted(blocks) if name.endswith("model.base_url")]
         values = overlaid(without(values, [path + name for path in moved for name in CONNECTION_FIELDS]), layer)
     return values
-
-
-def _refuse_outside_players(params: RunParams) -> None:
-    for setup in params.contestants():
-        if setup.model is None and setup.player in OUTSIDE_PLAYERS:
-            raise InputError(f"player cannot be {setup.player}: a sweep has nobody to make its moves.")
-
-
-def _check_budget(sweep: SweepSettings, settings: list[Setting]) -> None:
-    for setting in settings if sweep.budget.cost_usd is not None else ():
-        for key, model in setting.params.models().items():
-            if not model.has_known_cost:
-                raise InputError(
-                    f"budget.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set {key}.prices."
-                )

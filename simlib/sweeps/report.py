@@ -118,16 +118,8 @@ class Report:
     @property
     def shares(self) -> tuple[str, ...]:
         """The columns that are shown as percentages."""
-        scores = (
-            "mean",
-            "median",
-            "low",
-            "high",
-            "min",
-            "max",
-            "score",
-            *(f"seed_{seed}" for seed in self._plan.seeds),
-        )
+        scores = ["mean", "median", "low", "high", "min", "max", "score"]
+        scores += [f"seed_{seed}" for seed in self._plan.seeds]
         return ("level", *self.study.shares, *(scores if self._plan.study.score.format == "percent" else ()))
 
     def brief(self) -> list[pl.DataFrame]:

@@ -14,7 +14,8 @@ from simlib.core.errors import InputError
 from simlib.core.settings import Settings, refuse_unstorable, validate
 from simlib.core.yaml_files import read_yaml, user_path
 from simlib.environments.params import MAX_DAYS
-from simlib.runs.layers import flattened, merged, overlaid
+from simlib.models.settings import Limits
+from simlib.runs.layers import dotted, merged, overlaid
 
 MAX_SETTINGS = 500
 MAX_RUNS = 10_000
@@ -29,6 +30,10 @@ class Budget(Settings):
     """Input plus output tokens of all the sweep's runs, earlier commands included."""
     cost_usd: float | None = Field(None, gt=0)
     """Dollars, counted likewise."""
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(tokens=self.tokens, cost_usd=self.cost_usd)
 
 
 class StartSettings(Settings):
@@ -111,9 +116,8 @@ def read_sweep(source: SweepSource, overrides: Mapping[str, Any]) -> SweepSettin
     to_base: dict[str, Any] = {}
     for key, value in overrides.items():
         section = key.partition(".")[0]
-        if section in SweepSettings.model_fields and (
-            section != "base" or not (isinstance(value, Mapping) or "." in key)
-        ):
+        is_in_base = section == "base" and (isinstance(value, Mapping) or "." in key)
+        if section in SweepSettings.model_fields and not is_in_base:
             values = _with_base_read(_with_override(values, key, value), Path())
         else:
             to_base = merged(to_base, {key if section == "base" else f"base.{key}": value})
@@ -142,20 +146,16 @@ def _with_override(values: dict[str, Any], key: str, value: Any) -> dict[str, An
 
 
 def _refuse_varied(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
-    for setting, _ in flattened(changes):
-        if setting in _grid(values):
+    grid = _grid(values)
+    choices = [dotted({key: value}) for key, options in grid.items() if isinstance(options, list) for value in options]
+    for setting in dotted(changes):
+        if setting in grid:
             raise InputError(f"{setting} is varied by the grid. To change its values: --set 'grid.{setting}=[...]'")
-        if setting.endswith("base_url") and _grid_leaves_a_key_to(setting, _grid(values)):
+        variable = setting.replace("base_url", "api_key_env")
+        if setting.endswith("base_url") and any(choice.get(variable) and setting not in choice for choice in choices):
             raise InputError(f"The grid names a key for the file's own {setting}. Change that address in the file.")
         if setting == "seed" and values.get("seeds"):
             raise InputError("seed is set by the sweep's seeds. To change them: --set 'seeds=[1, 2]'")
-
-
-def _grid_leaves_a_key_to(address: str, grid: Mapping[str, Any]) -> bool:
-    choices = (
-        dict(flattened({key: value})) for key, values in grid.items() if isinstance(values, list) for value in values
-    )
-    return any(choice.get(address.replace("base_url", "api_key_env")) and address not in choice for choice in choices)
 
 
 def _grid(values: dict[str, Any]) -> Mapping[str, Any]:

@@ -5,9 +5,23 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from simlib.sweeps.job import advance
+from simlib.sweeps.local import ThisMachine
 from tests.support import cluster
 
 _HOW = "run the tests under: python -m tests.support.cluster make test"
+
+
+@pytest.fixture(autouse=True)
+def scripted_runs_in_threads(request, monkeypatch):
+    """Starting a process takes longer than these short runs do. A test of the processes asks for `processes`."""
+    if "processes" not in request.fixturenames:
+        monkeypatch.setattr(ThisMachine, "run", lambda machine, job: advance(job, machine._gate))
+
+
+@pytest.fixture
+def processes():
+    """Scripted runs get processes of their own, as a user's do."""
 
 
 @pytest.fixture

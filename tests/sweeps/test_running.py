@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from loky import cpu_count
 
 import simlib
 from simlib.core.errors import InputError
@@ -16,7 +17,6 @@ from simlib.store.folder import Folder
 from simlib.store.journal import Recording
 from simlib.sweeps import estimate_sweep, load_sweep
 from simlib.sweeps.gate import Throttle
-from simlib.sweeps.local import cores
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables, files_under, run
 from tests.support.server import Raw, completion
@@ -171,13 +171,13 @@ def test_scripted_runs_use_a_process_a_core_from_a_script_with_no_main_guard(tmp
     with psutil.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as process:
         wait_until(lambda: workers.update(filter(is_worker, process.children())) or process.poll() is not None)
         assert process.stdout.read() == "3\n"
-    assert len(workers) == min(cores(), 3)
+    assert len(workers) == min(cpu_count(), 3)
     assert not any(worker.is_running() for worker in workers)
     for run_id, seed in simlib.sql("select run_id, seed from runs").rows():
         assert_same_tables(simlib.load(run_id), run(**vending()["base"], seed=seed))
 
 
-def test_a_killed_process_interrupts_its_own_run_alone(outputs):
+def test_a_killed_process_interrupts_its_own_run_alone(outputs, processes):
     content = vending(grid={"days": [10_000, 3]})
     long_run = outputs / load_sweep(content).runs["run_id"][0]
 

@@ -91,7 +91,8 @@ def test_a_successor_to_a_stored_run_inherits_only_the_stores_that_both_have(ser
         assert manifest.total_tokens == stored.sql("from model_calls where day = 4")["total_tokens"].sum()
         assert simlib.replay(stored).matches
     (outputs / manifest.run_id / "run.json").unlink()
-    assert simlib.load(manifest.run_id).manifest.starts == manifest.starts
+    rebuilt = simlib.load(manifest.run_id).manifest
+    assert (rebuilt.starts, rebuilt.start_score, rebuilt.fork_day) == (manifest.starts, parent.score, 3)
     with pytest.raises(InputError, match="Keep an inherited store in its place"):
         run_sweep(content, grid={"memory.stores": [[DIARY]]})
     with pytest.raises(InputError, match="Leave seeds out"):

@@ -1,6 +1,5 @@
 """What a run would spend. A forecast needs no key and calls nothing."""
 
-from dataclasses import replace
 from typing import Any
 
 from simlib.runs.forecast.amounts import Estimate
@@ -18,6 +17,6 @@ def estimate(params: ParamsSource | Run = None, /, **overrides: Any) -> Estimate
     if not isinstance(params, Run):
         return dry_run_estimate(load_params(params, overrides))
     if params.status == "finished":
-        return replace(Estimate.total([]), assumptions=[f"{params.run_id} has finished, so nothing is left."])
-    checked = stored_params(params.manifest, params.params, overrides)
-    return project_run(params, checked) if has_own_rate(params.manifest) else dry_run_estimate(checked)
+        return Estimate.of([], [], [f"{params.run_id} has finished, so nothing is left."])
+    checked = stored_params(manifest := params.manifest, manifest.params, overrides)
+    return project_run(params, checked) if has_own_rate(manifest) else dry_run_estimate(checked, manifest.fork_day or 0)

@@ -1,11 +1,12 @@
 """A forecast: the spend of lean play, and of busy play."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from simlib.models.meter import Spend
 from simlib.models.prices import Prices
+from simlib.models.settings import Limits
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,15 @@ class Amounts:
         return self.input_tokens + self.output_tokens
 
 
-def call_costs(prices: Prices, sent: float, cached: float, output: float) -> tuple[float, float]:
-    """With the cache, to which all that is not read is written, and without it."""
-    return prices.cost(sent, cached, output, sent - cached), prices.cost(sent, 0, output)
+def calls_of(
+    prices: Prices | None, sent: float, cached: float, output: float, calls: float = 1, billed: float | None = None
+) -> Amounts:
+    """Calls that are all of this size. `billed` is what one costs if there are no prices."""
+    costs = [billed, billed]
+    if prices:  # all that is not read from the cache is written to it
+        costs = [prices.cost(sent, cached, output, sent - cached), prices.cost(sent, 0, output)]
+    totals: list[Any] = [round(calls * each) for each in (1, sent, cached, output)]
+    return Amounts(*totals, *(cost and calls * cost for cost in costs))
 
 
 def added(parts: Sequence[Amounts]) -> Amounts:
@@ -40,35 +47,29 @@ class Estimate(Amounts):
     """Its own figures are the low end of the range."""
 
     high: Amounts
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
     """The limits that fall inside the range, or below it."""
-    assumptions: list[str] = field(default_factory=list)
+    assumptions: list[str]
 
     @classmethod
-    def total(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            **vars(added(parts)),
-            high=added([part.high for part in parts]),
-            warnings=list(dict.fromkeys(line for part in parts for line in part.warnings))[:5],
-            assumptions=list(dict.fromkeys(line for part in parts for line in part.assumptions))[:8],
-        )
+    def of(cls, lows: Sequence[Amounts], highs: Sequence[Amounts], assumptions: list[str]) -> Self:
+        return cls(**vars(added(lows)), high=added(highs), warnings=[], assumptions=assumptions)
 
-    def limit_warnings(
-        self, what: str, section: str, tokens: int | None, dollars: float | None, spent: Spend
-    ) -> list[str]:
-        ranges = [(f"tokens ({tokens:,})", tokens - spent.tokens, self.tokens, self.high.tokens)] if tokens else []
-        money = []
-        if dollars and self.cost_usd is not None and self.high.uncached_cost_usd is not None:
-            money = [
-                (f"cost_usd (${dollars:g})", dollars - spent.known_cost, self.cost_usd, self.high.uncached_cost_usd)
-            ]
-        return [
+    def against(self, limits: Limits, spent: Spend, what: str = "run", section: str = "limits") -> Self:
+        """With a warning for each limit that it may reach."""
+        ranges: list[tuple[str, float, float, float]] = []
+        if tokens := limits.tokens:
+            ranges.append((f"tokens ({tokens:,})", tokens - spent.tokens, self.tokens, self.high.tokens))
+        if (dollars := limits.cost_usd) and self.cost_usd is not None and (most := self.high.uncached_cost_usd):
+            ranges.append((f"cost_usd (${dollars:g})", dollars - spent.known_cost, self.cost_usd, most))
+        warnings = [
             f"The {what} would pause at {section}.{limit} before its end."
             if left < low
             else f"{section}.{limit} falls inside this range, so the {what} may pause there."
-            for limit, left, low, high in [*ranges, *money]
+            for limit, left, low, high in ranges
             if left < high and self.calls
         ]
+        return replace(self, warnings=warnings)
 
     def __repr__(self) -> str:
         high, dollars = self.high, "unknown: set model.prices (input, cached, output; dollars per million tokens)"

@@ -1,7 +1,7 @@
 """A forecast from two dry runs, in which scripted players stand in for a lean model and for a busy one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from simlib.agents.players import Player, tool_call
 from simlib.agents.runtime import Runtime
@@ -16,8 +16,8 @@ from simlib.models.settings import ModelSettings
 from simlib.models.structured import schema_tokens
 from simlib.runs.checks import check_params
 from simlib.runs.engine import Engine
-from simlib.runs.forecast.amounts import Amounts, Estimate, added, call_costs
-from simlib.runs.layers import flattened
+from simlib.runs.forecast.amounts import Amounts, Estimate, added, calls_of
+from simlib.runs.layers import dotted
 from simlib.runs.params import load_params
 from simlib.store.journal import InputMissing
 
@@ -46,7 +46,7 @@ class _StandIn:
         self, script: Player, model: ModelSettings, manner: _Manner, looking_tool: str | None, calls: list[Amounts]
     ) -> None:
         self._script, self._model, self._manner, self._calls = script, model, manner, calls
-        self._looking_tool = looking_tool
+        self._looking_tool, self._prices = looking_tool, model.known_prices
         self._planned: list[Json] = []
         self._previous: dict[bool, tuple[Message, int]] = {}
 
@@ -79,11 +79,14 @@ class _StandIn:
         self._previous[is_apart] = request.messages[0], request.tokens
         written += self._manner.reasoning_tokens
         tokens = round(sent * ratio), round(min(repeated, sent) * ratio), min(written, self._model.sent_cap or written)
-        costs = call_costs(prices, *tokens) if (prices := self._model.known_prices) else (None, None)
-        self._calls.append(Amounts(1, *tokens, *costs))
+        self._calls.append(calls_of(self._prices, *tokens))
 
 
-def dry_run_estimate(params: RunParams) -> Estimate:
+def dry_run_estimate(params: RunParams, after_day: int = 0) -> Estimate:
+    """The stand-ins play the days up to `after_day` too, so that their windows are as full as the model's will be."""
+    if not params.models():
+        check_params(params)
+        return Estimate.of([], [], ["No model is set, so the scripted players run for free."])
     params, replaced = _without_live_parts(params)
     assumptions = [
         f"Low: the model takes as many turns as the scripted `{params.player}`, and writes {_LEAN.prose_tokens} "
@@ -92,28 +95,25 @@ def dry_run_estimate(params: RunParams) -> Estimate:
         f"thinks for {_BUSY.reasoning_tokens:,} tokens a call, and counts {_BUSY.count_ratio} tokens to simlib's one.",
         "A model that is stuck in a loop takes more still; only the limits stop that.",
     ]
-    assumptions += (
-        [f"{' and '.join(replaced)}: estimated as simlib's own loop with a plain window."] if replaced else []
-    )
-    if not params.models():
-        assumptions = ["No model is set, so the scripted players run for free."]
+    if after_day:
+        assumptions.insert(0, f"Only the days after day {after_day} are counted.")
+    if replaced:
+        assumptions.append(f"{' and '.join(replaced)}: estimated as simlib's own loop with a plain window.")
     # Under a message cap a busy player stops sooner, and can be the cheaper one.
-    low, high = sorted((_dry_run(params, manner) for manner in (_LEAN, _BUSY)), key=lambda amounts: amounts.tokens)
-    estimate = Estimate(**vars(low), high=high, assumptions=assumptions)
-    limits = params.limits
-    return replace(estimate, warnings=estimate.limit_warnings("run", "limits", limits.tokens, limits.cost_usd, Spend()))
+    low, high = sorted((_dry_run(params, manner, after_day) for manner in (_LEAN, _BUSY)), key=lambda it: it.tokens)
+    return Estimate.of([low], [high], assumptions).against(params.limits, Spend())
 
 
 def _without_live_parts(params: RunParams) -> tuple[RunParams, list[str]]:
     """A dry run journals nothing, so it has no place for a user's scaffold or policy, or for a search."""
-    values = dict(flattened(params.model_dump(mode="json")))
+    values = dotted(params)
     policies = [key for key, value in values.items() if key.endswith("context.policy")]
     changes = {key: "window" for key in policies if values[key] == "retrieve" or is_import_path(values[key])}
     plain = load_params(params, changes | {"scaffold": None})
     return plain, list(dict.fromkeys(filter(None, [params.scaffold, *(values[key] for key in changes)])))
 
 
-def _dry_run(params: RunParams, manner: _Manner) -> Amounts:
+def _dry_run(params: RunParams, manner: _Manner, after_day: int) -> Amounts:
     calls: list[Amounts] = []
 
     class DryRun(Runtime):
@@ -124,8 +124,9 @@ def _dry_run(params: RunParams, manner: _Manner) -> Amounts:
 
     engine = Engine(check_params(params), params, runtime_type=DryRun)
     try:
-        while params.models() and engine.play_day():
-            pass
+        while engine.play_day():
+            if engine.days_done <= after_day:
+                calls.clear()
     except InputMissing:
         raise InputError("A run with an outside player cannot be estimated.") from None
     return added(calls)

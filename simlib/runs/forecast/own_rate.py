@@ -1,11 +1,10 @@
 """A forecast of the rest of a run, from what its latest days have taken."""
 
-from dataclasses import replace
 from typing import Any
 
 from simlib.environments.params import RunParams
 from simlib.models.meter import Spend
-from simlib.runs.forecast.amounts import Amounts, Estimate, added, call_costs
+from simlib.runs.forecast.amounts import Amounts, Estimate, calls_of
 from simlib.runs.results import Run
 from simlib.store.manifest import Manifest
 
@@ -49,9 +48,8 @@ def project_run(run: Run, params: RunParams) -> Estimate:
         f"A run with {FEWEST_DAYS} days or more goes on at the rate of the later half of them, within {_MARGIN:.0%}. "
         "At the high end its windows are full. Only what is left is counted."
     )
-    estimate = Estimate(**vars(added(lows)), high=added(highs), assumptions=[assumption])
-    limits, spent = params.limits, Spend(manifest.total_tokens, manifest.cost_usd or 0)
-    return replace(estimate, warnings=estimate.limit_warnings("run", "limits", limits.tokens, limits.cost_usd, spent))
+    spent = Spend(manifest.total_tokens, manifest.cost_usd or 0)
+    return Estimate.of(lows, highs, [assumption]).against(params.limits, spent)
 
 
 def _growth(params: RunParams, calls: dict[str, Any], history: dict[str, Any] | None, days_left: float) -> float:
@@ -65,13 +63,6 @@ def _growth(params: RunParams, calls: dict[str, Any], history: dict[str, Any] | 
 
 
 def _scaled(params: RunParams, row: dict[str, Any], days: float, growth: float) -> Amounts:
-    calls = row["calls"] * days
-    sent, written = calls * row["sent"] * growth, calls * row["written"]
-    cached = sent * row["cached_share"]
     prices = next((model.known_prices for model in params.models().values() if model.name == row["model"]), None)
-    billed = None if row["cost"] is None else calls * row["cost"] * growth
-    each = prices and call_costs(
-        prices, row["sent"] * growth, row["sent"] * growth * row["cached_share"], row["written"]
-    )
-    costs = [calls * cost for cost in each] if each else [billed, billed]
-    return Amounts(round(calls), round(sent), round(cached), round(written), *costs)
+    sent, billed = row["sent"] * growth, row["cost"] and row["cost"] * growth
+    return calls_of(prices, sent, sent * row["cached_share"], row["written"], row["calls"] * days, billed)

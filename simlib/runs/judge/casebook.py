@@ -7,8 +7,8 @@ from importlib.metadata import version
 
 import orjson
 
-from simlib.core.errors import InputError
 from simlib.models.meter import Charge
+from simlib.runs.create import writing_to
 from simlib.runs.judge.pieces import pieces
 from simlib.runs.judge.questionnaire import Questionnaire
 from simlib.runs.results import Run
@@ -42,10 +42,8 @@ class Casebook:
 
     @contextmanager
     def opened(self) -> Iterator[Journal]:
-        try:
+        with writing_to(self.run.folder):
             manifest = self._manifest()
-        except OSError as error:
-            raise InputError(f"Cannot write labels to {self.run.folder}: {error}") from None
         writer = Writer(self._folder, manifest, self._attempt, self._recording.offsets)
         try:
             manifest.status = "running"

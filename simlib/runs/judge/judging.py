@@ -1,7 +1,6 @@
 """One judge at work on some runs, under one set of limits."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -14,7 +13,8 @@ from simlib.models import keys
 from simlib.models.gateway import Gateway
 from simlib.models.meter import Gate, Meter
 from simlib.models.structured import ask, schema_tokens
-from simlib.runs.forecast.amounts import Amounts, Estimate, added, call_costs
+from simlib.runs.checks import require_known_cost
+from simlib.runs.forecast.amounts import Amounts, Estimate, calls_of
 from simlib.runs.judge.casebook import Casebook
 from simlib.runs.judge.pieces import Piece
 from simlib.runs.judge.questionnaire import Questionnaire
@@ -51,19 +51,14 @@ class Judging:
             f"One call for each piece that is left. The high end allows for a wordier tokenizer, long answers and "
             f"{_THINKING_TOKENS:,} tokens of reasoning a call."
         )
-        found = Estimate(**vars(added(low)), high=added(high), assumptions=[assumption])
-        limits = settings.limits.tokens, settings.limits.cost_usd
-        return replace(found, warnings=found.limit_warnings("judge", "limits", *limits, self._meter.spend))
+        return Estimate.of(low, high, [assumption]).against(settings.limits, self._meter.spend, "judge")
 
     def finish(self, progress: bool = True) -> None:
         """Judge every piece that is left, or raise Paused."""
         model, done = self._settings.model, count(1)
         if self._left:
             model.api_key()
-        if self._settings.limits.cost_usd is not None and not model.has_known_cost:
-            raise InputError(
-                f"limits.cost_usd cannot be enforced, since the cost of {model.name} is unknown. Set model.prices."
-            )
+        require_known_cost(self._settings.limits, {"model": model})
         with progress_bar(progress) as update:
 
             def report() -> None:
@@ -106,8 +101,7 @@ class Judging:
 
     def _call(self, sent: int, written: int) -> Amounts:
         model = self._settings.model
-        written, prices = min(written, model.output_cap or written), model.known_prices
-        return Amounts(1, sent, 0, written, *(call_costs(prices, sent, 0, written) if prices else (None, None)))
+        return calls_of(model.known_prices, sent, 0, min(written, model.output_cap or written))
 
     def _work_through(self, casebook: Casebook, report: Callable[[], None]) -> None:
         settings = self._settings

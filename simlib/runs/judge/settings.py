@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from simlib.core.errors import InputError
-from simlib.core.settings import Settings, refuse_unstorable, validate
+from simlib.core.settings import Settings, validate
 from simlib.core.yaml_files import read_yaml
 from simlib.models.settings import Limits, ModelSettings
-from simlib.runs.layers import overlaid
+from simlib.runs.params import overridden
 from simlib.store.manifest import Name
 
 Questions = str | os.PathLike[str] | Mapping[str, Any]
@@ -60,8 +60,6 @@ def load_judge(source: Questions, overrides: Mapping[str, Any]) -> JudgeSettings
     values = source if isinstance(source, Mapping) else read_yaml(where)
     if not isinstance(values, Mapping) or "study" in values:
         raise InputError(f"{where or 'A judge'} must hold `questions`, as params/judges/meltdown.yaml does.")
-    for layer in (values, overrides):
-        refuse_unstorable(layer)
-    if not (values := overlaid(values, overrides)).get("model"):
+    if not (values := overridden(values, overrides)).get("model"):
         raise InputError("The judge needs a model. Give it a `model` in its file, or add: --set model.name=NAME")
     return validate(JudgeSettings, values, "" if overrides else where)
