@@ -1,12 +1,20 @@
-"""Each feature through each interface, on a usual input and on one ten times the size."""
+"""Each feature through each interface, on a usual input and on one ten times the size.
 
+For some alone: python -m tests.benchmarks.features exports judging
+"""
+
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import anyio
 from marimo._runtime.params import QueryParams
@@ -14,13 +22,25 @@ from mcp import Client, StdioServerParameters
 
 import simlib
 from simlib.apps.monitor import Monitor
+from simlib.core.yaml_files import read_yaml
 from simlib.environments.registry import presentation_of
+from tests.support import plugins
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS
-from tests.support.server import ModelServer
+from tests.support.server import ModelServer, says
+from tests.support.sweeps import as_file
 
 QUERY = "select product, sum(revenue) from sales group by 1"
 SEED = 77
+JUDGE = "params/judges/meltdown.yaml"
+# A business that cannot go bankrupt or pause, so that ten times the days is ten times the work.
+ENDLESS = {
+    "study": "vending",
+    "seed": SEED,
+    "world": {"daily_fee": 0},
+    "memory": NO_VECTORS,
+    "limits": {"tokens": None},
+}
 
 
 def seconds(action):
@@ -29,49 +49,142 @@ def seconds(action):
     return time.perf_counter() - started
 
 
-def cli(*words):
-    return seconds(
-        lambda: subprocess.run([sys.executable, "-m", "simlib", *map(str, words)], check=True, capture_output=True)
-    )
+def cli(*words, status=0):
+    def run():
+        done = subprocess.run([sys.executable, "-m", "simlib", *map(str, words)], capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+
+    return seconds(run)
+
+
+def both(name, action, *words, status=0):
+    return {f"{name}, Python": seconds(action), f"{name}, CLI": cli(*words, status=status)}
+
+
+def assignments(settings):
+    return [f"--set={key}={json.dumps(value)}" for key, value in settings.items()]
+
+
+def serving(respond):
+    return closing(ModelServer(respond, keep_requests=False))
+
+
+def scratch():
+    return Path(tempfile.mkdtemp(dir=os.environ["SIMLIB_OUTPUTS"]))
+
+
+def finished_run(params):
+    run = simlib.run(params, progress=False)
+    assert run.end_reason == "completed", run
+    return run
+
+
+def timed_run(name, params):
+    return both(name, partial(finished_run, params), "run", "--no-notebook", *assignments(params))
 
 
 def runs(scale):
-    days, made = 365 * scale, []
-    times = {"run, Python": seconds(lambda: made.append(simlib.run(days=days, seed=SEED, progress=False)))}
-    run, settings = made[0], ("--set", f"days={days}", "--set", f"seed={SEED}")
-    return times | {
-        "run, CLI": cli("run", "--no-notebook", *settings),
-        "run, CLI through papermill": cli("run", *settings),
-        "replay, Python": seconds(lambda: simlib.replay(run)),
-        "replay, CLI": cli("replay", run.run_id),
-        "fork at half, Python": seconds(lambda: simlib.fork(run, days // 2, hint="Hello.", progress=False)),
-        "fork at half, CLI": cli("fork", run.run_id, "--day", days // 2, "--no-notebook"),
-        "sql, Python": min(seconds(lambda: simlib.sql(QUERY)) for _ in range(2)),
-        "sql, CLI": cli("sql", QUERY),
-    }
+    params = {"study": "vending", "days": 365 * scale, "seed": SEED}
+    times = timed_run("run", params) | {"run, CLI through papermill": cli("run", *assignments(params))}
+    run_id, half = simlib.sql("select run_id from runs order by day desc limit 1").item(), params["days"] // 2
+    times |= both("replay", partial(simlib.replay, run_id), "replay", run_id)
+    fork = partial(simlib.fork, run_id, half, hint="Hello.", progress=False)
+    times |= both("fork at half", fork, "fork", run_id, "--day", half, "--no-notebook")
+    return times | both("sql", partial(simlib.sql, QUERY), "sql", QUERY)
 
 
 def resumes(scale):
-    """A model run that paused near its end, so that the time is that of restoring it."""
-    server = ModelServer(shopkeeper, keep_requests=False)
-    params = {
-        "study": "vending",
-        "days": 9999,
-        "world": {"daily_fee": 0},
-        "memory": NO_VECTORS,
-        "model": server.model(),
-    }
-    run = simlib.run(params, limits={"tokens": 10_000_000 * scale}, progress=False)
-    times = {"resume of 10M tokens, Python": seconds(lambda: simlib.resume(run, progress=False))}
-    command = [sys.executable, "-m", "simlib", "resume", run.run_id, "--no-notebook"]
-    times["resume of 10M tokens, CLI"] = seconds(lambda: subprocess.run(command, capture_output=True))
-    server.close()
+    """A model run that paused at its limit, so that the time is that of restoring it."""
+    with serving(shopkeeper) as server:
+        run = simlib.run(ENDLESS, days=9999, model=server.model(), limits={"tokens": 10**7 * scale}, progress=False)
+        resume = partial(simlib.resume, run, progress=False)
+        return both("resume of 10M tokens", resume, "resume", run.run_id, "--no-notebook", status=3)
+
+
+def scaffolds(scale):
+    with serving(plugins.diligent) as server:
+        params = ENDLESS | {"days": 30 * scale, "model": server.model()}
+        return timed_run("30 days of the example scaffold", params | {"scaffold": plugins.SCAFFOLD})
+
+
+def policies(scale):
+    """The scripted operator plays, unless the policy needs a model to write for it."""
+    times = {}
+    with serving(shopkeeper) as server:
+        for policy in ("window", "keep_all", "clear_results", "retrieve", "summarize", plugins.POLICY):
+            model = server.model() if policy in ("summarize", plugins.POLICY) else None
+            context = {"policy": policy, "max_tokens": 10_000}
+            times |= timed_run(
+                f"90 days under {policy}", ENDLESS | {"days": 90 * scale, "model": model, "context": context}
+            )
     return times
 
 
+def grading(scale):
+    times = {}
+    for preset, days in (("vending-memory", 365), ("market", 30)):
+        run = simlib.run(f"params/{preset}.yaml", days=days * scale, seed=SEED, progress=False)
+        times |= both(f"grading {days} days of {preset}", partial(simlib.grade, run), "grade", run.run_id)
+    return times
+
+
+def judging(scale):
+    nothing = {"quote": None, "turn": None, "reason": "No sign of it.", "answer": False}
+    answer, run = (
+        says(dict.fromkeys(read_yaml(JUDGE)["questions"], nothing)),
+        finished_run(ENDLESS | {"days": 365 * scale}),
+    )
+    with serving(lambda _: answer) as server:
+        # Another label is another judge, which reads it all again.
+        one, other = ({"model": server.model(label=label), "limits.tokens": None} for label in ("one", "other"))
+        words = "grade", run.run_id, "--judge", JUDGE, *assignments(other)
+        times = both("a judge's estimate", partial(simlib.estimate_judge, run, JUDGE, **one), *words, "--estimate")
+        return times | both("judging a year", partial(simlib.judge, run, JUDGE, progress=False, **one), *words)
+
+
+def exports(scale):
+    run, times = finished_run(ENDLESS | {"days": 365 * scale}), {}
+    for format, name in {"html": "run.html", "inspect": "run.eval", "openai": "run.jsonl"}.items():
+        export, words = (
+            partial(simlib.export, run, format, file := scratch() / name),
+            ("--format", format, "--to", file),
+        )
+        times |= both(f"export of a year as {format}", export, "export", run.run_id, *words)
+    return times
+
+
+def estimates(scale):
+    params = {"study": "vending", "days": 365 * scale, "seed": SEED, "model": {"name": "any"}}
+    times = both("estimate of a year", partial(simlib.estimate, params), "run", "--estimate", *assignments(params))
+    windows = list(range(10_000, 10_000 + 2000 * scale, 1000))
+    plan = {"base": params | {"days": 90}, "grid": {"context.max_tokens": windows}}
+    words = "sweep", as_file(scratch(), plan), "--estimate"
+    return times | both("estimate of 2 settings of 90 days", partial(simlib.estimate_sweep, plan), *words)
+
+
 def sweeps(scale):
-    plan = {"base": {"study": "vending", "days": 90}, "seeds": list(range(SEED, SEED + 4 * scale))}
-    return {"sweep of 4 runs, Python": seconds(lambda: simlib.sweep(plan, progress=False))}
+    def timed(name, plan, parent=None):
+        """Each interface gets an outputs folder of its own, or the second would find the runs finished."""
+        first, second = scratch(), scratch()
+        for outputs in (first, second) if parent else ():
+            shutil.copytree(parent.folder.path, outputs / parent.run_id)
+
+        def sweep():
+            assert simlib.sweep(plan, outputs=first, progress=False).exit_status == 0
+
+        return both(name, sweep, "sweep", as_file(scratch(), plan), "--no-notebook", "--outputs", second)
+
+    seeds = list(range(SEED, SEED + 4 * scale))
+    times = timed("sweep of 4 runs", {"base": {"study": "vending", "days": 90}, "seeds": seeds})
+    with serving(shopkeeper) as server:
+        base = ENDLESS | {"days": 210, "model": server.model()}
+        late = {"base": base, "baselines": False, "budget": {"tokens": None}}
+        times |= timed(
+            "4 runs from a script's day 200", late | {"start": {"player": "operator", "day": 200}, "seeds": seeds}
+        )
+        parent = finished_run(base | {"days": 200})
+        plan = late | {"start": {"run": parent.run_id, "day": 200}, "repeats": len(seeds)}
+        return times | timed("4 runs from a model's day 200", plan, parent)
 
 
 def memories(scale):
@@ -122,14 +235,26 @@ def monitor_views(scale):
     return times
 
 
-def measure():
-    times = []
-    for scale in (1, 10):
-        with tempfile.TemporaryDirectory() as outputs:
-            os.environ["SIMLIB_OUTPUTS"] = outputs
-            os.environ["SIMLIB_APP_OUTPUTS"] = outputs
-            simlib.run(days=1, progress=False)
-            times.append(runs(scale) | resumes(scale) | sweeps(scale) | memories(scale) | over_mcp(scale))
-            times[-1] |= monitor_views(scale)
-    del os.environ["SIMLIB_OUTPUTS"], os.environ["SIMLIB_APP_OUTPUTS"]
-    return [(name, f"{usual:.3g} s; ten times the size {times[1][name]:.3g} s", "") for name, usual in times[0].items()]
+FEATURES = (
+    *(runs, resumes, scaffolds, policies, grading, judging, exports, estimates, sweeps),
+    *(memories, over_mcp, monitor_views),
+)
+
+
+def measure(features=FEATURES):
+    for feature in features:
+        times = []
+        for scale in (1, 10):
+            with (
+                tempfile.TemporaryDirectory() as outputs,
+                patch.dict(os.environ, SIMLIB_OUTPUTS=outputs, SIMLIB_APP_OUTPUTS=outputs),
+            ):
+                simlib.run(days=1, progress=False).table("runs")  # so that no figure from Python has the imports
+                times.append(feature(scale))
+        for name, usual in times[0].items():
+            yield name, f"{usual:.3g} s; ten times the size {times[1][name]:.3g} s", ""
+
+
+if __name__ == "__main__":
+    for row in measure([globals()[name] for name in sys.argv[1:]] or FEATURES):
+        print(*row[:2], sep=" | ", flush=True)
