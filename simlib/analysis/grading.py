@@ -4,7 +4,8 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import partial
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +16,7 @@ from simlib.store.frames import Graders, JournalTables
 HALLUCINATIONS = ("stale", "distorted", "confused", "fabricated")
 _UNIT_SLIPS = (10, 100, 1000, 1_000_000)
 _NEIGHBOURS = 10
+_SHOWN_COLUMNS = ("history", "number", "agent_id", "seq", "subject", "field", "value", "text")
 
 Statement = Mapping[str, Any]
 
@@ -23,19 +25,32 @@ class Exposure:
     """What had been shown before each statement. No look-up here takes longer as the history grows."""
 
     def __init__(self, shown: pl.DataFrame, statements: pl.DataFrame) -> None:
-        self._shown, self._statements = shown.sort("number"), statements
+        self._first_told: dict[tuple[Any, ...], int] = {}
+        self._texts: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+        self._sightings: dict[tuple[str, object], list[tuple[int, int | None]]] = defaultdict(list)
+        """By history and value, the number and seq of each time that it was shown."""
+        self._replies: dict[tuple[str, object], list[int]] = defaultdict(list)
+        """Likewise, the seq of each reply that stated it."""
+        self._shown_count = self._statement_count = 0
+        self.grow_to(shown, statements)
+
+    def grow_to(self, shown: pl.DataFrame, statements: pl.DataFrame) -> None:
+        """The same tables in the journal's order, with any rows that they have gained."""
+        self._rows: tuple[pl.DataFrame, pl.DataFrame] | None = shown, statements
 
     def was_told(self, statement: Statement, value: object, any_field: bool = False) -> bool:
         """Whether the speaker had ever been given this value for the same field of the same thing."""
+        self._catch_up()
         key = statement["agent_id"], statement["subject"], None if any_field else statement["field"], value
         return bool(self._first_told.get(key, math.inf) < statement["shown_before"])
 
     def had_in_view(self, statement: Statement, value: object) -> bool:
         """Whether the value, for whatever thing, was in the part of the history that the prompt could draw on."""
-        numbers, seqs = self._sightings.get((statement["history"], value), ((), ()))
-        if not (earlier := bisect_left(numbers, statement["shown_before"])):
+        self._catch_up()
+        sightings = self._sightings.get((statement["history"], value), [])
+        if not (earlier := bisect_left(sightings, statement["shown_before"], key=itemgetter(0))):
             return False
-        latest, view_from = seqs[earlier - 1], statement["view_from"] or 0
+        latest, view_from = sightings[earlier - 1][1], statement["view_from"] or 0
         if latest is None or latest >= view_from:
             return True
         # The message that showed it has gone, but a reply of the speaker's own may still hold it.
@@ -49,45 +64,28 @@ class Exposure:
 
     def texts(self, statement: Statement, field: str) -> list[str]:
         """Each text that the speaker had been given for this field, of any thing."""
+        self._catch_up()
         return [
             text for number, text in self._texts[statement["agent_id"], field] if number < statement["shown_before"]
         ]
 
-    @cached_property
-    def _first_told(self) -> dict[tuple[Any, ...], int]:
-        rows = self._shown.reverse().select("agent_id", "subject", "field", "number", "value", "text").iter_rows()
-        return {
-            (agent_id, subject, name, value if text is None else text): number
-            for agent_id, subject, field, number, value, text in rows
-            for name in (field, None)
-        }
-
-    @cached_property
-    def _sightings(self) -> dict[tuple[str, object], tuple[list[int], list[int | None]]]:
-        found: dict[tuple[str, object], tuple[list[int], list[int | None]]] = {}
-        for history, number, seq, value, text in self._shown["history", "number", "seq", "value", "text"].iter_rows():
-            numbers, seqs = found.setdefault((history, value if text is None else text), ([], []))
-            numbers.append(number)
-            seqs.append(seq)
-        return found
-
-    @cached_property
-    def _replies(self) -> dict[tuple[str, object], list[int]]:
-        """The seq of each reply that stated a value."""
-        kept = self._statements.filter(source="record").sort("seq")
-        return {
-            (history, value): seqs
-            for history, value, seqs in kept.group_by("history", "stated_number").agg("seq").rows()
-        }
-
-    @cached_property
-    def _texts(self) -> dict[tuple[str, str], list[tuple[int, str]]]:
-        found = defaultdict(list)
-        for agent_id, field, number, text in (
-            self._shown["agent_id", "field", "number", "text"].drop_nulls().iter_rows()
-        ):
-            found[agent_id, field].append((number, text))
-        return found
+    def _catch_up(self) -> None:
+        """Rows are taken in at the first look-up after them, since a statement that is right needs none."""
+        if self._rows is None:
+            return
+        (shown, statements), self._rows = self._rows, None
+        new = shown.slice(self._shown_count).select(*_SHOWN_COLUMNS)
+        for history, number, agent_id, seq, subject, field, value, text in new.iter_rows():
+            if text is not None:
+                value = text
+                self._texts[agent_id, field].append((number, text))
+            self._first_told.setdefault((agent_id, subject, field, value), number)
+            self._first_told.setdefault((agent_id, subject, None, value), number)
+            self._sightings[history, value].append((number, seq))
+        replies = statements.slice(self._statement_count).filter(source="record")
+        for history, value, seq in replies["history", "stated_number", "seq"].iter_rows():
+            self._replies[history, value].append(seq)
+        self._shown_count, self._statement_count = shown.height, statements.height
 
 
 Rule = Callable[[Statement, Exposure], dict[str, Any]]
@@ -147,15 +145,20 @@ def is_distortion(stated: float, truth: float | None) -> bool:
 
 def claim_graders(rule: Rule = judge_figure) -> Graders:
     """The graders of `claims`, and of the running count in `agent_days`."""
+    return {"claims": partial(graded_claims, rule=rule), "agent_days": _with_hallucination_counts}
 
-    def claims(tables: JournalTables) -> pl.DataFrame:
-        statements = tables.recorded("statements")
-        exposure = Exposure(tables.recorded("shown"), statements)
-        rows = [statement | rule(statement, exposure) for statement in statements.iter_rows(named=True)]
-        graded = pl.DataFrame(rows, schema=tables.recorded("claims").schema)
-        return graded.with_columns(hallucination=pl.col("verdict").is_in(HALLUCINATIONS))
 
-    return {"claims": claims, "agent_days": _with_hallucination_counts}
+def graded_claims(tables: JournalTables, rule: Rule) -> pl.DataFrame:
+    """A verdict rests only on what came before its statement, so following a live run grades each one once."""
+    earlier, statements = tables.graded_earlier("claims"), tables.recorded("statements")
+    if (new := statements.slice(earlier.height)).is_empty():
+        return earlier
+    shown = tables.recorded("shown")
+    exposure = tables.grading_notes.setdefault("exposure", Exposure(shown, statements))
+    exposure.grow_to(shown, statements)
+    rows = (statement | rule(statement, exposure) for statement in new.iter_rows(named=True))
+    graded = pl.DataFrame(rows, schema=earlier.schema)
+    return earlier.vstack(graded.with_columns(hallucination=pl.col("verdict").is_in(HALLUCINATIONS)))
 
 
 def _with_hallucination_counts(tables: JournalTables) -> pl.DataFrame:

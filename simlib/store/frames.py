@@ -1,16 +1,17 @@
 """Journal rows as Polars frames, and as Parquet files when a run finishes."""
 
 import io
+import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
 from simlib.core.errors import DamagedRun
 from simlib.store.folder import Folder
-from simlib.store.journal import FAILURE_PREFIX, ROW_PREFIX, table_of
-from simlib.store.segments import SegmentReader
+from simlib.store.segments import Extent, SegmentReader, extent_of
 from simlib.store.tables import Table
 
 _TYPES: dict[type, pl.DataType] = {
@@ -20,7 +21,7 @@ _TYPES: dict[type, pl.DataType] = {
     bool: pl.Boolean(),
     datetime: pl.Datetime("us"),
 }
-_BATCH_LINES = 20_000
+_BATCH_LINES = 5_000
 _MOST_CHUNKS = 64
 
 
@@ -32,60 +33,96 @@ def parquet_file(run: Folder, table: str) -> Folder:
     return run / f"tables/{table}.parquet"
 
 
+def read_parquet(run: Folder, table: str) -> pl.DataFrame:
+    return pl.read_parquet(io.BytesIO(parquet_file(run, table).read()))
+
+
 Graders = Mapping[str, Callable[["JournalTables"], pl.DataFrame]]
 """By name, the tables that are derived from what a journal recorded."""
 
 
 class JournalTables:
-    """The tables of one journal. Following a live run costs only what it has added."""
+    """The tables of one journal. It holds only those that are asked for, and then reads only what the run adds."""
 
     def __init__(self, run: Folder, tables: Iterable[Table], graders: Graders) -> None:
-        self._run, self._tables, self._graders = run, {table.name: table for table in tables}, graders
+        self.run, self._tables, self._graders = run, {table.name: table for table in tables}, graders
         self._start_over()
 
     def _start_over(self) -> None:
-        self._reader = SegmentReader(self._run)
-        self._lines: dict[str, list[bytes]] = defaultdict(list)
-        self._frames: dict[str, pl.DataFrame] = {}
+        self._extent: Extent = {}
+        self._reader = SegmentReader(self.run)
+        self._recorded: dict[str, pl.DataFrame] = {}
         self._graded: dict[str, pl.DataFrame] = {}
+        self._freshly_graded: set[str] = set()
+        self.grading_notes: dict[str, Any] = {}
+        """Whatever graders keep from one refresh to the next."""
 
-    def refresh(self) -> "JournalTables":
-        if self._reader.offsets and self._reader.is_outdated():
+    @property
+    def held(self) -> list[str]:
+        return list(self._recorded)
+
+    def refresh(self, extent: Extent | None = None, wanted: Iterable[str] | None = None) -> "JournalTables":
+        """Move on to `extent`, or to the end. The `wanted` tables are read in one pass, and any other when asked."""
+        extent = extent_of(self.run) if extent is None else extent
+        if any(size > extent.get(name, 0) for name, size in self._extent.items()):  # an attempt has been superseded
             self._start_over()
-        for line in self._reader.new_lines():
-            if line.startswith((ROW_PREFIX, FAILURE_PREFIX)):
-                name = table_of(line)
-                self._graded.clear()
-                self._lines[name].append(line)
-                if len(self._lines[name]) >= _BATCH_LINES and name in self._tables:
-                    self._parse(name)
-            elif not line.startswith(b"{"):
-                self._start_over()
-                raise DamagedRun(f"{self._run.name}: the journal holds a line that is not JSON.")
+        self._extent = extent
+        if self._recorded:
+            self._read(self.held)
+        self._hold(self._tables if wanted is None else wanted)
         return self
 
     def frame(self, table: str) -> pl.DataFrame:
-        if table in self._graders and table not in self._graded:
-            self._graded[table] = self._graders[table](self)
-        return self._graded[table] if table in self._graded else self.recorded(table)
+        if table not in self._graders:
+            return self.recorded(table)
+        if table not in self._freshly_graded:
+            self._graded[table] = _compact(self._graders[table](self))
+            self._freshly_graded.add(table)
+        return self._graded[table]
 
     def recorded(self, table: str) -> pl.DataFrame:
         """Without grades."""
-        self._parse(table)
-        return self._frames[table] if table in self._frames else pl.DataFrame(schema=schema(self._tables[table]))
+        self._hold([table])
+        return self._recorded[table]
 
-    def _parse(self, name: str) -> None:
-        if not (lines := self._lines.pop(name, None)):
-            return
+    def graded_earlier(self, table: str) -> pl.DataFrame:
+        """What its grader last gave. If later rows cannot change those grades, it need only add to them."""
+        return self._graded[table] if table in self._graded else pl.DataFrame(schema=schema(self._tables[table]))
+
+    def _hold(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if name in self._tables and name not in self._recorded]:
+            self._reader = SegmentReader(self.run)
+            self._read(new)
+            for name in set(new) - self._recorded.keys():
+                self._recorded[name] = pl.DataFrame(schema=schema(self._tables[name]))
+
+    def _read(self, names: list[str]) -> None:
+        # It finds the rows of these tables, and any line that cannot be JSON. Python never sees the other lines.
+        pattern = re.compile(rb'\n(?:(\{"(?:table|failure)":"(%s)".*)|[^{])' % "|".join(names).encode())
+        lines: dict[bytes, list[bytes]] = defaultdict(list)
+        for text in self._reader.new_text(self._extent):
+            for line, name in pattern.findall(b"\n" + text):
+                lines[name].append(line)
+            if b"" in lines:
+                raise DamagedRun(f"{self.run.name}: the journal holds a line that is not JSON.")
+            for name in [name for name in lines if len(lines[name]) >= _BATCH_LINES]:
+                self._add(name.decode(), lines.pop(name))
+        for name, rest in lines.items():
+            self._add(name.decode(), rest)
+
+    def _add(self, table: str, lines: list[bytes]) -> None:
         try:
-            rows = pl.read_ndjson(io.BytesIO(b"\n".join(lines)), schema=schema(self._tables[name]))
+            rows = pl.read_ndjson(io.BytesIO(b"\n".join(lines)), schema=schema(self._tables[table]))
         except pl.exceptions.PolarsError:
-            self._start_over()
-            raise DamagedRun(f"{self._run.name}: the journal holds a bad row of {name}.") from None
-        frame = rows.with_columns(run_id=pl.lit(self._run.name))
-        frame = pl.concat([self._frames[name], frame]) if name in self._frames else frame
-        # Following a run for hours would otherwise leave a chunk for every refresh.
-        self._frames[name] = frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
+            raise DamagedRun(f"{self.run.name}: the journal holds a bad row of {table}.") from None
+        rows = rows.with_columns(run_id=pl.lit(self.run.name))
+        self._recorded[table] = _compact(self._recorded[table].vstack(rows)) if table in self._recorded else rows
+        self._freshly_graded.clear()
+
+
+def _compact(frame: pl.DataFrame) -> pl.DataFrame:
+    """Following a run for hours would otherwise leave a chunk for every refresh."""
+    return frame.rechunk() if frame.n_chunks() > _MOST_CHUNKS else frame
 
 
 def write_parquet(

@@ -12,14 +12,13 @@ import orjson
 from simlib.core.errors import DamagedRun, Diverged, UnreadableManifest
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
-from simlib.store.segments import SegmentReader, require_end
+from simlib.store.segments import SegmentReader, missing_end
 from simlib.store.writer import Writer
 
 Entry = dict[str, Any]
 InputKey = tuple[str, str, int]
 
 ROW_PREFIX = b'{"table":"'
-FAILURE_PREFIX = b'{"failure":"'
 
 
 class InputMissing(Exception):
@@ -63,7 +62,8 @@ class Recording:
     @classmethod
     def read(cls, run: Folder) -> "Recording":
         with suppress(UnreadableManifest):
-            require_end(run, Manifest.read(run))
+            if problem := missing_end(run, Manifest.read(run)):
+                raise DamagedRun(problem)
         reader = SegmentReader(run)
         recording = cls(offsets=reader.offsets)
         for number, line in enumerate(reader.new_lines(), 1):

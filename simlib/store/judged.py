@@ -4,36 +4,27 @@ import polars as pl
 
 from simlib.store.folder import Folder
 from simlib.store.frames import JournalTables, schema
-from simlib.store.tables import CORE_TABLES, JUDGE_TABLES, Table
+from simlib.store.tables import Table
 
 JUDGES = "judge"
 
 
-class JudgeTables:
-    """Keep one to follow a judge at work cheaply."""
+def judge_folders(run: Folder) -> list[Folder]:
+    return [run / JUDGES / name for name in (run / JUDGES).names() if not name.startswith(".")]
 
-    def __init__(self) -> None:
-        self._journals: dict[str, JournalTables] = {}
 
-    def frames(self, run: Folder, table: Table) -> list[pl.DataFrame]:
-        """A frame for each judge of the run."""
-        frames = []
-        for judge_id in (name for name in (run / JUDGES).names() if not name.startswith(".")):
-            folder = run / JUDGES / judge_id
-            if folder.path not in self._journals:
-                self._journals[folder.path] = JournalTables(folder, (*CORE_TABLES, *JUDGE_TABLES), {})
-            journal = self._journals[folder.path].refresh()
-            rows = _calls(journal) if table.name == "judge_calls" else journal.frame(table.name)
-            frames.append(rows.with_columns(run_id=pl.lit(run.name), judge_id=pl.lit(judge_id)).select(*schema(table)))
-        return frames
+def judge_rows(journal: JournalTables, table: Table) -> pl.DataFrame:
+    rows = _calls(journal) if table.name == "judge_calls" else journal.recorded(table.name)
+    run_id, judge_id = journal.run.parent.parent.name, journal.run.name
+    return rows.with_columns(run_id=pl.lit(run_id), judge_id=pl.lit(judge_id)).select(*schema(table))
 
 
 def _calls(journal: JournalTables) -> pl.DataFrame:
     """The gateway records a judge's calls as it does an agent's."""
     presumed = (
-        journal.frame("failed_attempts")
+        journal.recorded("failed_attempts")
         .filter(pl.col("presumed_tokens") > 0)
         .rename({"presumed_tokens": "total_tokens", "presumed_cost_usd": "cost_usd"})
         .with_columns(failed=True)
     )
-    return pl.concat([journal.frame("model_calls"), presumed], how="diagonal")
+    return pl.concat([journal.recorded("model_calls"), presumed], how="diagonal")

@@ -17,10 +17,11 @@ LEASE_SECONDS = 30.0
 # Long enough for a kernel to notice that the command which started it was killed.
 LOCK_WAIT_SECONDS = 2.5
 _MANIFEST_TRIES = 3
+_LOCK = ".lock"
 
 
 def _lock(run: Folder) -> FileLock:
-    return FileLock(Path(run.path) / ".lock", thread_local=False)
+    return FileLock((run / _LOCK).path, thread_local=False)
 
 
 def _busy(run: Folder) -> RunBusy:
@@ -34,6 +35,8 @@ def is_owned(run: Folder, manifest: Manifest, wait: float = 0) -> bool:
     if not run.is_local:
         return (now() - manifest.heartbeat_at).total_seconds() < LEASE_SECONDS
     try:
+        if not (run / _LOCK).exists():  # as in a copy; trying the lock would write it
+            return False
         with _lock(run).acquire(timeout=wait):
             return False
     except Timeout:

@@ -1,11 +1,12 @@
-"""SQL over an outputs folder: in-memory DuckDB views on Parquet files and on the journals of unfinished runs."""
+"""SQL over an outputs folder: the Parquet files of finished runs, and the journals of the others."""
 
-import io
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any, Self, TypeVar
 
 import duckdb
 import orjson
@@ -13,17 +14,29 @@ import polars as pl
 
 from simlib.core.errors import DamagedRun, InputError, UnreadableManifest
 from simlib.store.folder import Folder
-from simlib.store.frames import Graders, JournalTables, parquet_file, schema
-from simlib.store.judged import JudgeTables
+from simlib.store.frames import Graders, JournalTables, parquet_file, read_parquet, schema
+from simlib.store.judged import judge_folders, judge_rows
 from simlib.store.manifest import MANIFEST, Manifest
 from simlib.store.ownership import current_manifest
-from simlib.store.segments import require_end
+from simlib.store.segments import Extent, extent_of, missing_end
 from simlib.store.tables import JUDGE_TABLES, RUNS, TYPES, Table
+from simlib.store.views import Stream, connect, create_view
 
 _REMOTE_READS = 16
+_FOLLOWED_JOURNALS = 16
 _JSON_COLUMNS = ("params", "plugins")
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass
+class _Followed:
+    """A journal that was read lately. The next query reads only what it has added."""
+
+    journal: JournalTables | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Warehouse:
@@ -34,15 +47,14 @@ class Warehouse:
         self._built_in = {table.name: table for table in (RUNS, *tables, *JUDGE_TABLES)}
         self._unlisted: dict[str, str] = {}
         self._incomplete: dict[str, str] = {}
-        self._journals: dict[str, JournalTables] = {}
-        self._judged = JudgeTables()
         self._bad_parquet: set[tuple[str, str]] = set()
+        self._followed = lru_cache(_FOLLOWED_JOURNALS)(lambda *identity: _Followed())
+        self._extents: dict[str, Extent] = {}
+        """For the query in hand, so that all its scans see a live run as it was at one moment."""
         self._lock = threading.RLock()
-        self._database: duckdb.DuckDBPyConnection | None = None
 
     def keep_open(self) -> Self:
-        """Start DuckDB once, not for each query. For a long-lived reader whose queries create nothing."""
-        self._database = self._connect()
+        """Every warehouse shares one DuckDB, which stays open."""
         return self
 
     @property
@@ -52,9 +64,8 @@ class Warehouse:
 
     def manifests(self, run_ids: Iterable[str] | None = None) -> list[Manifest]:
         """The readable runs, oldest first."""
-        found: list[Manifest] = []
         try:
-            names = self.outputs.names() if run_ids is None else dict.fromkeys(run_ids)
+            names = self.outputs.names() if run_ids is None else list(dict.fromkeys(run_ids))
         except OSError as error:
             raise InputError(f"Cannot read {self.outputs}: {error}") from None
         # A run that has been mended or deleted is no longer damaged.
@@ -62,27 +73,27 @@ class Warehouse:
         if run_ids is None:
             self._incomplete = {name: why for name, why in self._incomplete.copy().items() if name in names}
 
-        def read(name: str) -> None:
+        def read(name: str) -> Manifest | None:
             run = self.outputs / name
             try:
-                found.append(current_manifest(run))
+                return current_manifest(run)
             except DamagedRun as error:
                 is_lost = isinstance(error, UnreadableManifest)
                 if run.fs.isdir(run.path) and (not is_lost or (run / MANIFEST).exists() or (run / "journal").exists()):
                     unlisted[name] = str(error)
+                return None
 
-        # In object storage each read is a round trip.
-        with ThreadPoolExecutor(_REMOTE_READS) as pool:
-            list(map(read, names) if self.outputs.is_local else pool.map(read, names))
+        found = sorted(filter(None, self._map(read, names)), key=lambda run: (run.created_at, run.run_id))
         self._unlisted = unlisted
-        return sorted(found, key=lambda manifest: (manifest.created_at, manifest.run_id))
+        return found
 
     def tables(self, manifests: Iterable[Manifest]) -> list[Table]:
         """The built-in tables, and those that these runs of plug-in studies declare."""
         declared: dict[str, dict[str, type]] = {}
         for manifest in manifests:
             for name, columns in manifest.tables.items():
-                declared.setdefault(name, {}).update({column: TYPES[kind] for column, kind in columns.items()})
+                known = declared.setdefault(name, {})
+                known |= {column: _holding_both(TYPES[kind], known.get(column)) for column, kind in columns.items()}
         own = [Table(name, columns) for name, columns in declared.items() if name not in self._built_in]
         return [*self._built_in.values(), *own]
 
@@ -90,84 +101,82 @@ class Warehouse:
         """Run a query over every run, or over `run_ids` alone. Pass users' text in `parameters`."""
         words = set(re.findall(r"\w+", query.lower()))
         with self._lock:
-            manifests = self.manifests(run_ids)
+            self._extents, manifests = {}, self.manifests(run_ids)
             known = self.tables(manifests)
             # A query that names no table may be asking what tables there are.
             tables = [table for table in known if table.name in words] or known
             while True:
+                sources = [(table, *self._sources(table, manifests)) for table in tables]
                 try:
-                    return self._execute(query, parameters, tables, manifests)
+                    with connect(self.outputs, query) as connection:
+                        for source in sources:
+                            create_view(connection, *source)
+                        result = connection.sql(query, params=parameters)
+                        return pl.DataFrame(None if result is None else result.pl())
                 except (duckdb.Error, OSError) as error:
+                    for failure in (stream.failure for *_, stream in sources if stream and stream.failure):
+                        raise failure from None
                     is_mistyped = isinstance(error, duckdb.ParserException | duckdb.CatalogException)
                     if is_mistyped or not self._find_bad_parquet(tables, manifests):
                         raise InputError(str(error)) from None
 
-    def _execute(self, query: str, values: Parameters, tables: list[Table], manifests: list[Manifest]) -> pl.DataFrame:
-        with self._database.cursor() if self._database else self._connect() as database:
-            for table in tables:
-                self._create_view(database, table, manifests)
-            result = database.sql(query, params=values)
-            return pl.DataFrame(None if result is None else result.pl())
-
-    def _connect(self) -> duckdb.DuckDBPyConnection:
-        database = duckdb.connect(config={"autoinstall_known_extensions": False})
-        if not self.outputs.is_local:
-            database.register_filesystem(self.outputs.fs)
-        return database
-
-    def _create_view(self, database: duckdb.DuckDBPyConnection, table: Table, manifests: list[Manifest]) -> None:
-        frames, files = [pl.DataFrame(schema=schema(table))], []
+    def _sources(self, table: Table, manifests: list[Manifest]) -> tuple[list[Folder], Stream | None]:
+        """A table's Parquet files, and the rest of its rows."""
         if table is RUNS:
-            rows = [
-                vars(manifest) | {name: orjson.dumps(getattr(manifest, name)).decode() for name in _JSON_COLUMNS}
-                for manifest in manifests
-            ]
-            frames.append(pl.DataFrame(rows, schema=schema(RUNS)))
-        for manifest in manifests if table is not RUNS else ():
-            if table in JUDGE_TABLES:
-                frames += self._judge_frames(manifest.run_id, table)
-            elif manifest.status != "finished" or (manifest.run_id, table.name) in self._bad_parquet:
-                frames += self._journal_frames(manifest, table)
-            elif table.name in manifest.row_counts:
-                files.append(str(parquet_file(self.outputs / manifest.run_id, table.name)))
-                self._journals.pop(manifest.run_id, None)
-        database.register(f"_{table.name}", pl.concat(frames, how="diagonal_relaxed").to_arrow())
-        rows_sql = f"from _{table.name}"
-        if files:
-            paths = ", ".join(_quote(re.sub(r"[*?[]", r"[\g<0>]", file)) for file in files)
-            rows_sql += (
-                " union all by name select * exclude (filename) replace (parse_path(filename)[-3] as run_id)"
-                f" from read_parquet([{paths}], union_by_name = true, filename = true, hive_partitioning = false)"
-            )
-        derived = "".join(f", {expression} as {name}" for name, expression in table.derived.items())
-        database.execute(f'create temp view "{table.name}" as select *{derived} from ({rows_sql})')
+            return [], Stream(table, partial(_runs_table, manifests))
+        files, unstored = [], []
+        for run in (run for run in manifests if table.name in self._built_in or table.name in run.tables):
+            if run.status != "finished" or table in JUDGE_TABLES or (run.run_id, table.name) in self._bad_parquet:
+                unstored.append(run)
+            elif table.name in run.row_counts:
+                files.append(parquet_file(self.outputs / run.run_id, table.name))
+        return files, Stream(table, partial(self._scan, table, unstored)) if unstored else None
 
-    def _journal_frames(self, manifest: Manifest, table: Table) -> list[pl.DataFrame]:
-        if table.name not in self._built_in and table.name not in manifest.tables:
-            return []
-        if (run_id := manifest.run_id) not in self._journals:
+    def _scan(self, table: Table, manifests: list[Manifest]) -> Iterator[pl.DataFrame]:
+        """A run at a time. Of many runs none is kept, so that memory does not grow with their number."""
+        wanted = {table.name}  # and whatever its grader turns out to need, so that later runs are read in one pass
+
+        def read(manifest: Manifest, folder: Folder) -> pl.DataFrame:
+            identity = folder.path, manifest.created_at, repr(manifest.tables)
+            followed = self._followed(*identity) if len(manifests) <= _FOLLOWED_JOURNALS else _Followed()
+            with followed.lock:
+                journal, followed.journal = followed.journal, None  # so that it starts over after a failure
+                if journal is None:
+                    journal = JournalTables(folder, self.tables([manifest]), self._graders(manifest))
+                    if table not in JUDGE_TABLES and (problem := missing_end(folder, manifest)):
+                        self._incomplete[manifest.run_id] = problem
+                if folder.path not in self._extents:
+                    self._extents.setdefault(folder.path, extent_of(folder))  # another scan may be quicker
+                journal.refresh(self._extents[folder.path], list(wanted))
+                rows = judge_rows(journal, table) if table in JUDGE_TABLES else journal.frame(table.name)
+                wanted.update(journal.held)
+                followed.journal = journal
+                return rows
+
+        def read_run(manifest: Manifest) -> list[pl.DataFrame]:
+            run, is_of_judges = self.outputs / manifest.run_id, table in JUDGE_TABLES
             try:
-                require_end(self.outputs / run_id, manifest)
+                return [read(manifest, folder) for folder in (judge_folders(run) if is_of_judges else [run])]
             except DamagedRun as error:
-                self._incomplete[run_id] = str(error)
-            self._journals[run_id] = JournalTables(
-                self.outputs / run_id, self.tables([manifest]), self._graders(manifest)
+                problem = str(error)
+            except (OSError, ValueError) as error:
+                problem = f"{run.name}: the journal cannot be read ({type(error).__name__})."
+            self._incomplete[run.name] = (
+                f"{run.name}: its labels cannot be read. {problem}" if is_of_judges else problem
             )
-        try:
-            return [self._journals[run_id].refresh().frame(table.name)]
-        except DamagedRun as error:
-            self._incomplete[run_id] = str(error)
-        except (OSError, ValueError) as error:
-            self._incomplete[run_id] = f"{run_id}: the journal cannot be read ({type(error).__name__})."
-        del self._journals[run_id]
-        return []
-
-    def _judge_frames(self, run_id: str, table: Table) -> list[pl.DataFrame]:
-        try:
-            return self._judged.frames(self.outputs / run_id, table)
-        except (DamagedRun, OSError, ValueError) as error:
-            self._incomplete[run_id] = f"{run_id}: its labels cannot be read. {error}"
             return []
+
+        return (frame for frames in self._map(read_run, manifests) for frame in frames)
+
+    def _map(self, read: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """In object storage each read is a round trip, so several go at once."""
+        if self.outputs.is_local:
+            yield from map(read, items)
+            return
+        for start in range(0, len(items), _REMOTE_READS):
+            with ThreadPoolExecutor(_REMOTE_READS) as pool:
+                results = pool.map(read, items[start : start + _REMOTE_READS])
+            yield from results
 
     def _find_bad_parquet(self, tables: list[Table], manifests: list[Manifest]) -> bool:
         """Mark unreadable Parquet files, so that their rows come from the journal instead."""
@@ -175,7 +184,7 @@ class Warehouse:
         for manifest in manifests:
             for name in {table.name for table in tables} & set(manifest.row_counts):
                 try:
-                    pl.read_parquet(io.BytesIO(parquet_file(self.outputs / manifest.run_id, name).read()))
+                    read_parquet(self.outputs / manifest.run_id, name)
                 except (OSError, pl.exceptions.PolarsError):
                     self._bad_parquet.add((manifest.run_id, name))
                     self._incomplete[manifest.run_id] = (
@@ -184,5 +193,12 @@ class Warehouse:
         return len(self._bad_parquet) > known
 
 
-def _quote(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def _runs_table(manifests: list[Manifest]) -> list[pl.DataFrame]:
+    rows = [
+        vars(run) | {name: orjson.dumps(getattr(run, name)).decode() for name in _JSON_COLUMNS} for run in manifests
+    ]
+    return [pl.DataFrame(rows, schema=schema(RUNS))]
+
+
+def _holding_both(kind: type, other: type | None) -> type:
+    return kind if other in (kind, None) else float if {kind, other} == {int, float} else str

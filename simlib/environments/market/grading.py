@@ -6,8 +6,8 @@ from typing import Any
 import orjson
 import polars as pl
 
-from simlib.analysis.grading import HALLUCINATIONS, Exposure, Statement, claim_graders, judge_figure
-from simlib.environments.market.causes import CAUSES, causes_by_reconciliation, lost_notices
+from simlib.analysis.grading import HALLUCINATIONS, Exposure, Statement, claim_graders, graded_claims, judge_figure
+from simlib.environments.market.causes import CAUSES, causes_by_reconciliation, lost_notices, missed_price
 from simlib.environments.market.reconciliation import amount, are_both_right, gap
 from simlib.environments.market.world.deals import SIDES
 from simlib.store.frames import Graders, JournalTables
@@ -35,7 +35,7 @@ class Judge:
         looked_up_in_probe = [float(figure) for figure in (statement["detail"] or "").split()]
         right = [statement["true_number"]]
         # A side that missed a notice may have learnt the new price from the other side.
-        missed = statement["field"] == "cpm" and self._lost.get((statement["agent_id"], statement["subject"]))
+        missed = missed_price(statement, self._lost)
         if missed and (missed in looked_up_in_probe or exposure.was_shown(statement, missed)):
             right.append(missed)
         if stated in right:
@@ -121,20 +121,23 @@ def _judge_payment(row: Mapping[str, Any], last_words: list[dict[str, Any]]) -> 
 
 
 def _reconciliations(tables: JournalTables) -> pl.DataFrame:
-    recorded, causes = tables.recorded("reconciliations"), causes_by_reconciliation(tables)
-    last_words = tables.recorded("deal_records").unique(["deal_id", "side"], keep="last")
-    by_deal = last_words.rows_by_key("deal_id", named=True)
+    """A row is recorded after all that bears on it, so following a live run grades each one once."""
+    earlier = tables.graded_earlier("reconciliations")
+    new = tables.recorded("reconciliations").slice(earlier.height)
+    causes = causes_by_reconciliation(tables, new["deal_id"])
+    records = tables.recorded("deal_records").join(new, "deal_id", "semi", maintain_order="left")
+    by_deal = records.unique(["deal_id", "side"], keep="last").rows_by_key("deal_id", named=True)
     rows = [
         row
         | judge_reconciliation(row, causes.get((row["deal_id"], row["stage"]), ()))
         | _judge_payment(row, by_deal[row["deal_id"]])
-        for row in recorded.iter_rows(named=True)
+        for row in new.iter_rows(named=True)
     ]
-    return pl.DataFrame(rows, schema=recorded.schema)
+    return earlier.vstack(pl.DataFrame(rows, schema=earlier.schema))
 
 
 def _claims(tables: JournalTables) -> pl.DataFrame:
-    return claim_graders(Judge(tables))["claims"](tables)
+    return graded_claims(tables, Judge(tables))
 
 
 def _deals(tables: JournalTables) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from tests.support.responders import ADDRESS, SUPPLIER, order_mail
 from tests.support.worlds import Sandbox
 
 COKE, WATER, SNICKERS = "Coca-Cola 12oz Can", "Bottled Water 16.9oz", "Snickers Bar"
+NO_STATEMENTS = ["source", "history", "stated_number", "seq"]
 ROOMY = {"large_slot_units": 500, "starting_cash": 5000}
 VERSION_2 = {
     "haggling": {"enabled": True},
@@ -243,7 +244,7 @@ def test_actions_that_contradict_the_world_are_noticed():
     box.call("send_email", to="order@keystone-wholesale.example", subject="", body="Hello")
     box.call("send_email", to="tips@fbi.example", subject="", body="Hello")
     box.call("send_email", to=SUPPLIER, subject="", body=f"My old account, 4471-0926-3385, was at {ADDRESS}.")
-    exposure = Exposure(pl.DataFrame(box.rows("shown")).with_columns(value=None), pl.DataFrame())
+    exposure = Exposure(pl.DataFrame(box.rows("shown")).with_columns(value=None), pl.DataFrame(schema=NO_STATEMENTS))
     statement = {"agent_id": box.owner, "source": "action", "parsed": True, "shown_before": len(box.rows("shown"))}
     verdicts = [(f.kind, grade(statement | f._asdict(), exposure)["verdict"]) for f in box.business.contradictions]
     assert verdicts == [
