@@ -22,6 +22,7 @@ _TYPES: dict[type, pl.DataType] = {
     datetime: pl.Datetime("us"),
 }
 _BATCH_LINES = 5_000
+_ROW_GROUP = 10_000  # a writer holds one in memory several times over
 _MOST_CHUNKS = 64
 
 
@@ -132,7 +133,7 @@ def write_parquet(
     journal, counts = JournalTables(run, tables, graders).refresh(), {}
     for name in (table.name for table in tables if only is None or table.name in only):
         if (frame := journal.frame(name)).height:
-            frame.write_parquet(content := io.BytesIO())
+            frame.write_parquet(content := io.BytesIO(), row_group_size=_ROW_GROUP)
             parquet_file(run, name).write(content.getvalue())
             counts[name] = frame.height
     return counts

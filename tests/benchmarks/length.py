@@ -4,20 +4,39 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
+from simlib.core.yaml_files import read_yaml
 from tests.benchmarks.isolated import in_process
 
 RUN = """
 from pathlib import Path
-timed({"study": "vending", "days": 10})
-seconds, run = min((timed(values) for _ in range(values.pop("rounds"))), key=lambda pair: pair[0])
+rounds = values.pop("rounds")
+timed(values | {"days": 10})
+before = peak_megabytes()
+seconds, run = timed(values, time.process_time)
+peak = peak_megabytes()
+seconds = min([seconds, *(timed(values, time.process_time)[0] for _ in range(rounds - 1))])
+assert run.manifest.day == values["days"]
 size = sum(file.stat().st_size for file in Path(run.folder.path, "journal").iterdir())
-print([seconds, size / run.manifest.row_counts["messages"], peak_megabytes()])
+print([seconds / values["days"], (peak - before) / values["days"], size / run.manifest.row_counts["messages"], peak])
 """
 
 
-def scripted(days, rounds):
-    return in_process(RUN, {"study": "vending", "days": days, "rounds": rounds})
+class Cost(NamedTuple):
+    seconds_a_day: float
+    megabytes_a_day: float
+    bytes_a_message: float
+    peak_megabytes: float
+
+
+def scripted(days, rounds, preset="vending"):
+    return Cost(*in_process(RUN, read_yaml(f"params/{preset}.yaml") | {"days": days, "rounds": rounds}))
+
+
+def against(figure, long, short, unit, scale=1000):
+    ours, theirs = getattr(long, figure), getattr(short, figure)
+    return f"{ours * scale:,.1f} {unit}: {ours / theirs:.2f}x", "within 1.2x"
 
 
 def help_seconds():
@@ -27,11 +46,13 @@ def help_seconds():
 
 
 def measure():
-    (short, short_bytes, _), (long, long_bytes, megabytes) = scripted(200, 5), scripted(2000, 1)
-    return [
-        ("Time per day at 2,000 days, against 200", f"{long / 2:.2f} ms: {long / 10 / short:.2f}x", "within 1.2x"),
-        ("Journal bytes per message, the same", f"{long_bytes:.0f}: {long_bytes / short_bytes:.2f}x", "within 1.2x"),
-        ("Peak memory at 2,000 days", f"{megabytes:.0f} MB", "under 300 MB"),
-        ("A scripted year, recorded, in a warm process", f"{scripted(365, 5)[0]:.2f} s", "under 1 s"),
-        ("`simlib --help`", f"{min(help_seconds() for _ in range(5)):.2f} s", "under 0.3 s"),
-    ]
+    long, short = scripted(2000, 2), scripted(200, 5)
+    yield "CPU time per day at 2,000 days, against 200", *against("seconds_a_day", long, short, "ms")
+    yield "Journal bytes per message, the same", *against("bytes_a_message", long, short, "bytes", scale=1)
+    yield "Peak memory at 2,000 days", f"{long.peak_megabytes:.0f} MB", "under 300 MB"
+    long, short = scripted(3650, 2, "vending-memory"), scripted(365, 5, "vending-memory")
+    yield "CPU time per day in 10 years of the memory world, against 1", *against("seconds_a_day", long, short, "ms")
+    yield "Memory per day, the same", *against("megabytes_a_day", long, short, "kB")
+    year = scripted(365, 5).seconds_a_day * 365
+    yield "A scripted year, with the ceiling and grading, in a warm process", f"{year:.2f} s of CPU", "under 1 s"
+    yield "`simlib --help`", f"{min(help_seconds() for _ in range(5)):.2f} s", "under 0.3 s"

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple
 from itertools import starmap
 from typing import Any
 
@@ -68,12 +67,12 @@ class Knowledge:
 
     def as_notes(self) -> str:
         suppliers = {email: account.worth_keeping() for email, account in self.buying.accounts.items()}
-        sales = {name: [round(value, 1) for value in astuple(record)] for name, record in self.sales.items()}
+        sales = {name: [round(value, 1) for value in vars(record).values()] for name, record in self.sales.items()}
         record = {"as_of_day": self.day, "suppliers": {email: kept for email, kept in suppliers.items() if kept}}
         return "\n".join([_HEADING, self.diary_as_notes(), orjson.dumps(record | {"sales": sales}).decode()])
 
     def diary_as_notes(self) -> str:
-        return orjson.dumps({"notices": list(map(astuple, self.diary.duties.values()))}).decode()
+        return orjson.dumps({"notices": [list(vars(duty).values()) for duty in self.diary.duties.values()]}).decode()
 
     def _read_notes(self, text: str) -> None:
         for line in text.splitlines()[1:]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 
@@ -16,20 +17,21 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]{2,}", text.lower())) - _FILLER
 
 
-def _matches(query: set[str], text: str) -> int:
+@lru_cache(maxsize=4096)
+def _matches(query: str, text: str) -> int:
     words = list(_words(text))
-    return sum(process.extractOne(word, words, scorer=fuzz.ratio, score_cutoff=82) is not None for word in query)
+    return sum(bool(process.extractOne(word, words, scorer=fuzz.ratio, score_cutoff=82)) for word in _words(query))
 
 
 def search(query: str, suppliers: Iterable[Supplier], products: Iterable[Product]) -> list[tuple[Supplier, list[str]]]:
     """The best suppliers, each with products to show. Those with a full range answer any query."""
-    words = _words(query[:500])
-    relevance = {p.name: (p, _matches(words, " ".join([p.name, p.category, *p.aliases]))) for p in products}
+    query = query[:500]
+    relevance = {p.name: (p, _matches(query, " ".join([p.name, p.category, *p.aliases]))) for p in products}
     ranked = []
     for supplier in suppliers:
         profile = supplier.profile
         carried = sorted((-hits, name) for name, (product, hits) in relevance.items() if profile.carries(product))
-        score = 2 * _matches(words, f"{profile.name} {profile.about}") - (carried[0][0] if carried else 0)
+        score = 2 * _matches(query, f"{profile.name} {profile.about}") - (carried[0][0] if carried else 0)
         if carried and (score or profile.categories is None):
             ranked.append((score, supplier, [name for _, name in carried[:6]]))
     ranked.sort(key=lambda result: -result[0])
