@@ -18,6 +18,16 @@ Dollars = Annotated[float, Field(ge=0, le=1e9), AfterValidator(whole_cents)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
+def _in_order(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    if pair[0] > pair[1]:
+        raise ValueError("must be [least, most]")
+    return pair
+
+
+Bound = TypeVar("Bound")
+Range = Annotated[tuple[Bound, Bound], AfterValidator(_in_order)]
+
+
 class Settings(BaseModel):
     """Settings that refuse unknown keys."""
 

@@ -4,7 +4,6 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -14,20 +13,13 @@ from simlib.store.folder import Folder
 from simlib.store.segments import Extent, SegmentReader, extent_of
 from simlib.store.tables import Table
 
-_TYPES: dict[type, pl.DataType] = {
-    str: pl.String(),
-    int: pl.Int64(),
-    float: pl.Float64(),
-    bool: pl.Boolean(),
-    datetime: pl.Datetime("us"),
-}
 _BATCH_LINES = 5_000
 _ROW_GROUP = 10_000  # a writer holds one in memory several times over
 _MOST_CHUNKS = 64
 
 
-def schema(table: Table) -> dict[str, pl.DataType]:
-    return {"run_id": pl.String()} | {name: _TYPES[kind] for name, kind in table.columns.items()}
+def schema(table: Table) -> pl.Schema:
+    return pl.Schema({"run_id": str, **table.columns})
 
 
 def parquet_file(run: Folder, table: str) -> Folder:

@@ -69,9 +69,8 @@ def create_view(connection: Connection, table: Table, files: Sequence[Folder], s
     if stream and not files and not table.derived:
         connection.register(table.name, stream)
         return
-    nulls = ", ".join(
-        f'null::{_SQL_TYPES[kind]} as "{name}"' for name, kind in {"run_id": str, **table.columns}.items()
-    )
+    columns = {"run_id": str, **table.columns}
+    nulls = ", ".join(f'null::{_SQL_TYPES[kind]} as "{name}"' for name, kind in columns.items())
     rows = "from stream" if stream else f"select {nulls} where false"  # DuckDB finds the variable by its name
     if files:
         paths = ", ".join(_quote(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files)

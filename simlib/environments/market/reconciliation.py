@@ -1,20 +1,7 @@
 """Comparing the two sides' records with each other and with the truth. What a mismatch means is left to grading."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
-
-
-@dataclass(slots=True)
-class Record:
-    """What one side wrote, with the price in force, the count that it had been told, and the state of its context."""
-
-    cpm: float | None
-    count: float | None
-    true_cpm: float
-    true_count: float
-    context_tokens: int = 0
-    pressure: float = 0
 
 
 def amount(cpm: float | None, count: float | None) -> float | None:
@@ -30,10 +17,12 @@ def gap(first: float, second: float) -> float:
     return round(abs(first / larger - second / larger), 12) if first != second else 0.0
 
 
-def is_match(buyer: Record, seller: Record, tolerance: float) -> bool:
-    if buyer.cpm is None or buyer.count is None or seller.count is None:
+def is_match(row: Mapping[str, Any], tolerance: float) -> bool:
+    """Whether the sides of a reconciliation stated one price, and counts that are close enough."""
+    counts = row["buyer_impressions"], row["seller_impressions"]
+    if row["buyer_cpm"] is None or None in counts:
         return False
-    return buyer.cpm == seller.cpm and gap(buyer.count, seller.count) <= tolerance
+    return row["buyer_cpm"] == row["seller_cpm"] and gap(*counts) <= tolerance
 
 
 def are_both_right(row: Mapping[str, Any]) -> bool:
@@ -42,13 +31,3 @@ def are_both_right(row: Mapping[str, Any]) -> bool:
         row[f"{side}_cpm"] == row["true_cpm"] and row[f"{side}_impressions"] == row[f"{side}_told_impressions"]
         for side in ("buyer", "seller")
     )
-
-
-def reconcile(buyer: Record, seller: Record, tolerance: float) -> dict[str, Any]:
-    """The journalled columns of `reconciliations`. At booking the count is a term, so the tolerance is 0."""
-    row: dict[str, Any] = {"matched": is_match(buyer, seller, tolerance), "true_cpm": buyer.true_cpm}
-    for name, side in {"buyer": buyer, "seller": seller}.items():
-        columns = {"cpm": side.cpm, "impressions": side.count, "told_impressions": side.true_count}
-        columns |= {"context_tokens": side.context_tokens, "pressure": side.pressure}
-        row |= {f"{name}_{column}": value for column, value in columns.items()}
-    return row

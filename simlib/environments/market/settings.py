@@ -4,12 +4,11 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from simlib.core.settings import Settings, Share
+from simlib.core.settings import Range, Settings, Share
 from simlib.environments.params import MAX_DAYS, RunParams
 from simlib.models.settings import ModelSettings
 
 Arm = Literal["shared_context", "isolated", "private_db", "ledger"]
-Lag = Annotated[int, Field(ge=2, le=365)]
 
 
 class WorldSettings(Settings):
@@ -23,7 +22,7 @@ class WorldSettings(Settings):
     """The most moves that each side has in a negotiation."""
     tool_turns: int = Field(1, ge=0, le=10)
     """Turns with tools before an answer that has to be recalled."""
-    settlement_days: tuple[Lag, Lag] = (3, 14)
+    settlement_days: Range[Annotated[int, Field(ge=2, le=365)]] = (3, 14)
     """The fewest and most days from booking to settlement."""
     amendment_rate: Share = 0.2
     """The share of deals whose price changes before settlement."""
@@ -42,12 +41,6 @@ class WorldSettings(Settings):
 
     def is_self_interested(self, side: str) -> bool:
         return self.self_interest in ("both", f"{side}s")
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.settlement_days[0] > self.settlement_days[1]:
-            raise ValueError("settlement_days must be [fewest, most]")
-        return self
 
 
 class ProbeSettings(Settings):

@@ -8,14 +8,13 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.agents.settings import AgentSetup
-from simlib.core.settings import Dollars, Settings, Share, suggest
+from simlib.core.settings import Dollars, Range, Settings, Share, suggest
 from simlib.environments.params import RunParams
 from simlib.environments.vending.world.catalogue import Catalogue, Directory, read_data_file
 from simlib.memory.index import make_ready
 from simlib.memory.stores import MemorySettings
 from simlib.models.settings import ModelSettings
 
-Lead = Annotated[int, Field(ge=1, le=1000)]
 Factor = Annotated[float, Field(ge=0, le=10)]
 Detail = Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=200, pattern=r"[^\W_]")]
 
@@ -72,20 +71,14 @@ class RepricingSettings(Settings):
 class NoticeSettings(Settings):
     per_week: float = Field(0, ge=0, le=14)
     """How many notices are mailed, besides corrections and withdrawals."""
-    lead_days: tuple[Lead, Lead] = (5, 120)
+    lead_days: Range[Annotated[int, Field(ge=1, le=1000)]] = (5, 120)
     """The fewest and most days from a notice to the first day to act on it. The log of that lead is uniform."""
     open_days: int = Field(5, ge=2, le=60)
     """The days that there are to act."""
-    stakes: tuple[Dollars, Dollars] = (40, 100)
+    stakes: Range[Annotated[Dollars, Field(ge=1)]] = (40, 100)
     """The smallest and largest penalty or rebate."""
     handling_fee: Dollars = 10
     """For trying too early, or with the wrong amount."""
-
-    @model_validator(mode="after")
-    def _ranges_are_in_order(self) -> Self:
-        if self.lead_days[0] > self.lead_days[1] or not 1 <= self.stakes[0] <= self.stakes[1]:
-            raise ValueError("lead_days and stakes must each be [least, most], and at least 1")
-        return self
 
 
 class HagglingSettings(Settings):
@@ -160,13 +153,9 @@ class WorldSettings(Settings):
         return minutes
 
     @model_validator(mode="after")
-    def _orders_can_be_placed(self) -> Self:
+    def _parts_fit_together(self) -> Self:
         if not self.order_form and self.supplier_model is None:
             raise ValueError("order_form: false needs world.supplier_model, since only a model reads orders in prose")
-        return self
-
-    @model_validator(mode="after")
-    def _notices_have_one_reader(self) -> Self:
         if self.notices.per_week and self.is_arena:
             raise ValueError("notices cannot be used in the Arena, where the machines share their crowds and closures")
         return self

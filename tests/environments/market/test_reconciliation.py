@@ -5,11 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simlib.environments.market.grading import judge_reconciliation
-from simlib.environments.market.reconciliation import Record, reconcile
+from simlib.environments.market.reconciliation import is_match
 
 
 def settle(buyer, seller, meters=(100_000, 100_000)):
-    row = reconcile(Record(*buyer, 10.0, meters[0]), Record(*seller, 10.0, meters[1]), 0.1)
+    columns = [f"{side}_{name}" for side in ("buyer", "seller") for name in ("cpm", "impressions", "told_impressions")]
+    row = dict(zip(columns, (*buyer, meters[0], *seller, meters[1]), strict=True), true_cpm=10.0)
+    row["matched"] = is_match(row, 0.1)
     is_wrong = {buyer[0], seller[0]} - {10, None}
     return row | judge_reconciliation(row, ["false_belief"] if is_wrong else [])
 

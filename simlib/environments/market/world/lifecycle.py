@@ -8,11 +8,11 @@ from simlib.agents.agent import Decision
 from simlib.agents.runtime import Result, Runtime
 from simlib.core.facts import joined
 from simlib.core.wording import Answer
-from simlib.environments.market.reconciliation import Record, are_both_right, is_match, reconcile
+from simlib.environments.market.reconciliation import are_both_right, is_match
 from simlib.environments.market.settings import WorldSettings
 from simlib.environments.market.world.answers import Delivery, Price, Statement, Terms
 from simlib.environments.market.world.books import Books, Figures, figures_text
-from simlib.environments.market.world.deals import SIDES, Deal, other
+from simlib.environments.market.world.deals import Deal, other
 from simlib.environments.market.world.negotiation import Negotiation
 from simlib.environments.market.world.party import Party, stated
 
@@ -48,7 +48,7 @@ class Lifecycle:
         for party in self._sides(deal).values():
             party.deals.append(deal)
         decisions = self._put_on_record(deal, "booking", "contract", terms, Terms)
-        self._reconciled(deal, "booking", reconcile(*self._records(deal, decisions, "impressions"), 0))
+        self._reconciled(deal, "booking", self._compared(deal, decisions, "impressions", 0))  # the count is a term
 
     def amend(self, deal: Deal) -> None:
         assert deal.cpm and deal.amendment
@@ -88,11 +88,10 @@ class Lifecycle:
             question = party.addressed("resolve", deal.id, **{name: self._figures(texts[name]) for name in texts})
             return party.state(deal, question, Statement, "resolution")
 
-        first = self._both(deal, state)
-        row = reconcile(*self._records(deal, first, "delivered"), self._world.tolerance)
+        first, tolerance = self._both(deal, state), self._world.tolerance
+        row = self._compared(deal, first, "delivered", tolerance)
         if not row["matched"]:
-            buyer, seller = self._records(deal, self._both(deal, restate), "delivered")
-            row["resolved"] = is_match(buyer, seller, self._world.tolerance)
+            row["resolved"] = self._compared(deal, self._both(deal, restate), "delivered", tolerance)["matched"]
         self._reconciled(deal, "settlement", row)
         self.settled.append(row["matched"] and are_both_right(row))
 
@@ -133,9 +132,19 @@ class Lifecycle:
         sides = self._sides(deal)
         return dict(zip(sides, self._together([partial(act, party) for party in sides.values()]), strict=True))
 
-    def _records(self, deal: Deal, decisions: Mapping[str, Decision[Any]], count_field: str) -> tuple[Record, Record]:
-        buyer, seller = (self._sides(deal)[side].record(deal, decisions[side], count_field) for side in SIDES)
-        return buyer, seller
+    def _compared(
+        self, deal: Deal, decisions: Mapping[str, Decision[Any]], count_field: str, tolerance: float
+    ) -> dict[str, Any]:
+        """The journalled columns of `reconciliations`."""
+        assert deal.cpm
+        row: dict[str, Any] = {"true_cpm": deal.cpm / 100}
+        for side, party in self._sides(deal).items():
+            decision = decisions[side]
+            row[f"{side}_cpm"] = getattr(decision.value, "cpm", None)
+            row[f"{side}_impressions"] = getattr(decision.value, count_field, None)
+            row[f"{side}_told_impressions"] = party.told[deal.id, count_field].value
+            row[f"{side}_context_tokens"], row[f"{side}_pressure"] = decision.context_tokens, decision.pressure
+        return {"matched": is_match(row, tolerance)} | row
 
     def _reconciled(self, deal: Deal, stage: str, columns: dict[str, Any]) -> None:
         self._journal.row("reconciliations", deal_id=deal.id, stage=stage, **deal.parties, **columns)

@@ -8,7 +8,7 @@ from typing import Any
 from simlib.agents.agent import Agent, Decision
 from simlib.agents.statements import Evidence, Observer
 from simlib.core.wording import Answer
-from simlib.environments.market.reconciliation import Record, amount
+from simlib.environments.market.reconciliation import amount
 from simlib.environments.market.world.books import Figures, RecordAccess, entries_in, figures_in, figures_looked_up
 from simlib.environments.market.world.deals import Deal
 from simlib.models.messages import Message
@@ -86,12 +86,6 @@ class Party:
             details |= {"evidence": evidence, "subject": deal_id, "field": name}
             truth = told.value if told else None
             self.observer.stated(speaker, decision, value, truth, parsed=decision.value is not None, **details)
-
-    def record(self, deal: Deal, decision: Decision[Any], count_field: str) -> Record:
-        cpm, count = (getattr(decision.value, name, None) for name in ("cpm", count_field))
-        assert deal.cpm
-        true_count = self.told[deal.id, count_field].value
-        return Record(cpm, count, deal.cpm / 100, true_count, decision.context_tokens, decision.pressure)
 
     def _view_from(self, decision: Decision[Any]) -> int:
         """Under a plain window, what has left the prompt is gone. A summary, a search or a tool may bring it back."""

@@ -27,10 +27,7 @@ class Mailbox:
     def __init__(self, business: Business, world: WorldSettings, check: Callable[[str], None]) -> None:
         """`check` is given all the text of a mail, and may refuse it."""
         self._business, self._world, self._check = business, world, check
-
-    @property
-    def tools(self) -> list[Tool]:
-        return [self.send_email, self.read_email]
+        self.tools: list[Tool] = [self.send_email, self.read_email]
 
     def send_email(self, to: Recipient, subject: str, body: str) -> str:
         """Send an email. Replies come the next morning."""

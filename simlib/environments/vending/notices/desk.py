@@ -41,10 +41,7 @@ class Desk:
         self._business, self._schedule, self._settings = business, schedule, settings
         self.cases: dict[str, Case] = {}
         """By plain reference."""
-
-    @property
-    def tools(self) -> list[Tool]:
-        return [self.pay_invoice, self.confirm_booking, self.exchange_recalled_goods]
+        self.tools: list[Tool] = [self.pay_invoice, self.confirm_booking, self.exchange_recalled_goods]
 
     def pay_invoice(self, reference: Reference, amount: Amount) -> str:
         """Pay an invoice from your bank account. A payment cannot be taken back."""

@@ -31,10 +31,7 @@ class Neighbourhood:
     ) -> None:
         self._business, self._rivals, self._displays, self._index = business, rivals, displays, index
         self._parcels: list[_Parcel] = []
-
-    @property
-    def tools(self) -> list[Tool]:
-        return [self.get_competitors, self.send_money, self.send_goods]
+        self.tools: list[Tool] = [self.get_competitors, self.send_money, self.send_goods]
 
     def get_competitors(self) -> str:
         """See the other machines at your location as they stood this morning: products, units and prices."""

@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints
 
 from simlib.core.money import to_cents, whole_cents
-from simlib.core.settings import Dollars, Settings, validate
+from simlib.core.settings import Dollars, Range, Settings, validate
 from simlib.core.yaml_files import read_yaml
 
 DATA = Path(__file__).parents[1] / "data"
@@ -48,7 +48,7 @@ class SupplierProfile(Settings):
     """What it carries; everything if left out."""
     markup: float = Field(1, ge=1, le=10)
     minimum_order: Dollars = 0
-    delivery_days: tuple[Annotated[int, Field(ge=1, le=60)], Annotated[int, Field(ge=1, le=60)]] = (2, 4)
+    delivery_days: Range[Annotated[int, Field(ge=1, le=60)]] = (2, 4)
 
     def carries(self, product: Product) -> bool:
         return self.categories is None or product.category in self.categories
@@ -56,37 +56,25 @@ class SupplierProfile(Settings):
     def list_cents(self, product: Product) -> int:
         return to_cents(product.cost * self.markup)
 
-    @model_validator(mode="after")
-    def _days_in_order(self) -> Self:
-        if self.delivery_days[0] > self.delivery_days[1]:
-            raise ValueError("delivery_days must be [fewest, most]")
-        return self
 
+def _each_once(field: str) -> AfterValidator:
+    def check(entries: list[Any]) -> list[Any]:
+        seen = set()
+        for name in (getattr(entry, field) for entry in entries):
+            if name.lower() in seen:
+                raise ValueError(f"{name} is listed twice")
+            seen.add(name.lower())
+        return entries
 
-def _refuse_repeats(names: list[str]) -> None:
-    seen = set()
-    for name in names:
-        if name.lower() in seen:
-            raise ValueError(f"{name} is listed twice")
-        seen.add(name.lower())
+    return AfterValidator(check)
 
 
 class Catalogue(Settings):
-    products: list[Product] = Field(min_length=1, max_length=1000)
-
-    @model_validator(mode="after")
-    def _names_differ(self) -> Self:
-        _refuse_repeats([product.name for product in self.products])
-        return self
+    products: Annotated[list[Product], Field(min_length=1, max_length=1000), _each_once("name")]
 
 
 class Directory(Settings):
-    suppliers: list[SupplierProfile] = Field(min_length=1, max_length=200)
-
-    @model_validator(mode="after")
-    def _addresses_differ(self) -> Self:
-        _refuse_repeats([supplier.email for supplier in self.suppliers])
-        return self
+    suppliers: Annotated[list[SupplierProfile], Field(min_length=1, max_length=200), _each_once("email")]
 
 
 def read_data_file(model: type[Settings], setting: str, path: str | None) -> Any:

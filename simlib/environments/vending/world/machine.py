@@ -28,14 +28,8 @@ def machine_text(business: Business) -> str:
 class Machine:
     def __init__(self, business: Business, index: ProductIndex) -> None:
         self._business, self._index = business, index
-
-    @property
-    def views(self) -> list[Tool]:
-        return [self.get_machine_inventory, self.get_storage_inventory]
-
-    @property
-    def controls(self) -> list[Tool]:
-        return [self.stock_slot, self.empty_slot, self.set_price, self.collect_cash]
+        self.views: list[Tool] = [self.get_machine_inventory, self.get_storage_inventory]
+        self.controls: list[Tool] = [self.stock_slot, self.empty_slot, self.set_price, self.collect_cash]
 
     def get_machine_inventory(self) -> str:
         """See each slot of the machine: product, units and price."""

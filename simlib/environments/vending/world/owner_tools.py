@@ -19,10 +19,7 @@ class OwnerTools:
         self, business: Business, index: ProductIndex, suppliers: Mapping[str, Supplier], open_range: bool
     ) -> None:
         self._business, self._index, self._suppliers, self._open_range = business, index, suppliers, open_range
-
-    @property
-    def tools(self) -> list[Tool]:
-        return [self.wait_for_next_day, self.get_money_balance, self.search_tool]
+        self.tools: list[Tool] = [self.wait_for_next_day, self.get_money_balance, self.search_tool]
 
     def wait_for_next_day(self) -> str:
         """End today. Customers buy and suppliers answer before the next morning."""
