@@ -4,12 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
-from typer.testing import CliRunner
-
 import simlib
-from simlib.cli import app
 from tests.support import rules
 from tests.support.responders import schema_name
+from tests.support.runs import command
 from tests.support.server import call, calls, says
 
 GUIDE = Path("docs/guide.md").read_text()
@@ -51,8 +49,8 @@ def test_the_guide_leads_from_a_key_to_an_exported_comparison(serve, tmp_path, m
             case ["simlib", *words]:
                 words += [f"--set={key}={value}" for key, value in smaller.items() if "memories.yaml" in words]
                 run_ids = re.findall(r"vending-\w+-s\d+-r1", "".join(printed))
-                done = CliRunner().invoke(app, [run_ids[-1] if word == "RUN_ID" else word for word in words])
-                assert done.exit_code == 0, (line, done.output, done.exception)
+                done = command(*(run_ids[-1] if word == "RUN_ID" else word for word in words))
+                assert done.returncode == 0, done
                 printed.append(done.stdout)
             case _:
                 raise AssertionError(f"This test cannot follow: {line}")

@@ -17,7 +17,7 @@ from simlib.runs.bundle import copy_into
 from simlib.runs.judge.pieces import pieces
 from simlib.runs.judge.settings import JudgeSettings, load_judge
 from tests.support.responders import text_of
-from tests.support.runs import NO_VECTORS, files_under, run
+from tests.support.runs import NO_VECTORS, command, files_under, run
 from tests.support.server import Raw, says
 
 PRICES = {"input": 1, "output": 2}
@@ -231,11 +231,11 @@ def test_bad_settings_are_named_before_anything_is_stored(serve, outputs, change
     assert list(outputs.glob("*/judge")) == []
 
 
-def test_the_command_with_the_questions_that_init_copies(serve, played, cli, tmp_path):
+def test_the_command_with_the_questions_that_init_copies(serve, played, tmp_path):
     copy_into(tmp_path)
     shipped = load_judge(file := tmp_path / "params/judges/meltdown.yaml", {"model.name": "any"})
     server = serve(lambda _: says(dict.fromkeys(shipped.questions, NOTHING)))
-    done = cli(
+    done = command(
         "grade", played.run_id, "--judge", file, "--set", "model.name=m", "--set", f"model.base_url={server.url}"
     )
     assert done.returncode == 0, done.stderr

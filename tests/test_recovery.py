@@ -16,7 +16,7 @@ import pytest
 import simlib
 from simlib.core.errors import DamagedRun, Diverged, RunBusy
 from tests.support.responders import shopkeeper
-from tests.support.runs import NO_VECTORS, assert_same_tables, files_under, resume, run
+from tests.support.runs import NO_VECTORS, assert_same_tables, command, files_under, resume, run
 from tests.support.traders import faithful_trader
 
 STUDIES = {
@@ -31,10 +31,12 @@ STUDIES = {
     ),
 }
 
-# Each run forks from one interpreter, so that twenty starts do not cost twenty imports.
+# Each run forks from one interpreter, so that twenty starts do not cost twenty imports. The estimate has
+# the study's schemas and templates built, and starts no thread.
 FORKING_RUNNER = """
 import os, sys
 import anthropic, instructor, openai.types.chat, simlib.runs.api, simlib.models.endpoint
+simlib.estimate({"study": sys.argv[1], "days": 3, "model": {"name": "any"}})
 for run_id in sys.stdin:
     if (child := os.fork()) == 0:
         print(os.getpid(), flush=True)
@@ -56,8 +58,8 @@ def study(request):
 
 
 def start_cli(*words, **options):
-    command = [sys.executable, "-m", "simlib", *words]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    program = [sys.executable, "-m", "simlib", *words]
+    return subprocess.Popen(program, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
 def holding_at(number, respond):
@@ -91,7 +93,8 @@ def test_killed_at_twenty_random_points_a_run_ends_the_same(study, serve):
 
     server = serve(respond)
     broken, kills = study(server, limits={"tokens": 1}), 0
-    with subprocess.Popen([sys.executable, "-c", FORKING_RUNNER], stdin=-1, stdout=-1, text=True, bufsize=1) as runner:
+    program = [sys.executable, "-c", FORKING_RUNNER, study.name]
+    with subprocess.Popen(program, stdin=-1, stdout=-1, text=True, bufsize=1) as runner:
         while broken.status != "finished":
             print(broken.run_id, file=runner.stdin)
             child[:] = [int(runner.stdout.readline())]
@@ -112,21 +115,21 @@ def test_a_stopped_command_leaves_a_run_that_resumes(serve, how, stop):
     respond = holding_at(12, shopkeeper)
     server = serve(respond)
     params = {"days": 8, "memory": NO_VECTORS, "model": server.model()}
-    command = start_cli("run", how, *(f"--set={key}={json.dumps(value)}" for key, value in params.items()))
+    process = start_cli("run", how, *(f"--set={key}={json.dumps(value)}" for key, value in params.items()))
     while not respond.reached.wait(0.2):
-        assert command.poll() is None, command.stderr.read()
+        assert process.poll() is None, process.stderr.read()
     live = simlib.load(simlib.sql("select run_id from runs").item())
     assert (live.status, live.table("model_calls").height) == ("running", 11)
     with pytest.raises(RunBusy):
         resume(live)
 
-    command.send_signal(stop)
-    _, errors = command.communicate(timeout=60)
-    assert command.returncode == (3 if stop == signal.SIGINT else -9)
+    process.send_signal(stop)
+    _, errors = process.communicate(timeout=60)
+    assert process.returncode == (3 if stop == signal.SIGINT else -9)
     assert "Traceback" not in errors
     if stop == signal.SIGINT:
         assert errors.splitlines() == [f"{live.run_id} was stopped. To go on with it: simlib resume {live.run_id}"]
-    threading.Timer(2, respond.release.set).start()
+    respond.release.set()
     assert_same_tables(resume(live), run(**params))
 
 
@@ -137,9 +140,9 @@ def test_a_full_disk_pauses_and_loses_at_most_one_reply(study, serve):
 
     server = serve(study.respond)
     stopped = study(server, limits={"tokens": 1}, concurrency=1)
-    command = start_cli("resume", stopped.run_id, "--set", "limits.tokens=null", preexec_fn=small_disk)
-    _, errors = command.communicate(timeout=120)
-    assert (command.returncode, stopped.status) == (3, "interrupted")
+    process = start_cli("resume", stopped.run_id, "--set", "limits.tokens=null", preexec_fn=small_disk)
+    _, errors = process.communicate(timeout=120)
+    assert (process.returncode, stopped.status) == (3, "interrupted")
     assert "Cannot write" in errors
     assert stopped.table("model_calls").height > 0
     whole = resume(stopped)
@@ -183,23 +186,23 @@ def test_a_run_of_other_rules_is_not_continued():
         resume(paused)
 
 
-def test_replay_needs_no_model_and_no_key(study, serve, cli, monkeypatch):
+def test_replay_needs_no_model_and_no_key(study, serve, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-0123456789")
     server = serve(study.respond)
     stored = run(study.name, **STUDIES[study.name][1], model=server.model(api_key_env="MY_KEY"))
     monkeypatch.delenv("MY_KEY")
-    sent, done = len(server.requests), cli("replay", stored.run_id)
+    sent, done = len(server.requests), command("replay", stored.run_id)
     assert (done.returncode, len(server.requests)) == (0, sent)
     assert "tables match" in done.stdout
 
 
-def test_replay_finds_each_kind_of_edit(serve, cli):
+def test_replay_finds_each_kind_of_edit(serve):
     def fresh():
         return run(days=12, memory=NO_VECTORS, model=serve(shopkeeper).model())
 
     edit_journal(row := fresh(), '"net_worth":498.0', '"net_worth":998.0')
     assert "column net_worth: stored 998.0, recomputed 498.0" in simlib.replay(row).differences["vending_days"]
-    assert cli("replay", row.run_id).returncode == 1
+    assert command("replay", row.run_id).returncode == 1
 
     edit_journal(reply := fresh(), "Ordered 120 cans", "Ordered 12 cans")
     assert "messages" in simlib.replay(reply).differences

@@ -1,6 +1,15 @@
 """Shorthands for making and comparing runs."""
 
+import io
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
+
+import pytest
+
 import simlib
+import simlib.cli
 from simlib.store.compare import differences
 
 
@@ -10,6 +19,18 @@ def run(study="vending", **params):
 
 def resume(stored, **changes):
     return simlib.resume(stored, progress=False, **changes)
+
+
+def command(*words):
+    """The `simlib` command, without the second that a process of its own takes to start."""
+    with (
+        patch.object(sys, "argv", ["simlib", *map(str, words)]),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as errors,
+        pytest.raises(SystemExit) as ended,
+    ):
+        simlib.cli.main()
+    return subprocess.CompletedProcess(words, ended.value.code, out.getvalue(), errors.getvalue())
 
 
 def assert_same_tables(left, right, **options):
@@ -40,6 +61,6 @@ def assert_well_formed(request):
     assert not awaited
 
 
-# The vector store needs a download, which only the tests of that store should wait for.
 PLAIN = {"tastes": {"sales_spread": 0, "price_spread": 0}}
+# The vector store needs a download, which only the tests of that store should wait for.
 NO_VECTORS = {"stores": ["scratchpad", "kv"]}

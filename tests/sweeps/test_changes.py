@@ -12,7 +12,7 @@ from simlib.core.yaml_files import parse_yaml
 from simlib.environments.vending.world.catalogue import DATA
 from simlib.sweeps import estimate_sweep, load_sweep, sweep_notebook
 from tests.support.responders import shopkeeper
-from tests.support.runs import resume
+from tests.support.runs import command, resume
 from tests.support.server import Raw, completion
 from tests.support.sweeps import as_file, run_sweep, vending
 
@@ -28,7 +28,7 @@ def small(server, **keys):
     return vending(server, 2, {"prices": {"input": 100, "output": 100}}, **{"seeds": [1, 2]} | keys)
 
 
-def test_a_second_address_is_asked_about_and_never_shown_the_firsts_runs(server, serve, cli, tmp_path):
+def test_a_second_address_is_asked_about_and_never_shown_the_firsts_runs(server, serve, tmp_path):
     second = serve(shopkeeper)
     first = run_sweep(small(server))
     for seeds in ([1, 2], [3]):
@@ -40,7 +40,7 @@ def test_a_second_address_is_asked_about_and_never_shown_the_firsts_runs(server,
     assert set(read.apart["why"]) == {f"another server: {server.url}"}
 
     advice = re.search(r"add (--set \S+)", str(question.value))[1].split()
-    done = cli("sweep", as_file(tmp_path, small(second, name="sweep")), *advice, "--no-notebook")
+    done = command("sweep", as_file(tmp_path, small(second, name="sweep")), *advice, "--no-notebook")
     assert (done.returncode, len(second.requests)) == (0, len(server.requests)), done.stderr
 
     assert run_sweep(small(second), moved=True).runs.equals(first.runs)
@@ -84,11 +84,11 @@ def test_an_edit_that_leaves_paid_runs_behind_stops_the_sweep_once(server, edit,
     assert (whole.exit_status, set(whole.apart["why"])) == (0, {f"left behind: {said}"})
 
 
-def test_the_command_and_the_notebook_stop_too(server, cli, tmp_path):
+def test_the_command_and_the_notebook_stop_too(server, tmp_path):
     path = as_file(tmp_path, small(server))
     run_sweep(path)
     sent, words = len(server.requests), ("sweep", path, "--set", "days=3", "--no-notebook")
-    stopped = cli(*words)
+    stopped = command(*words)
     assert (stopped.returncode, "add --leave-behind" in stopped.stderr) == (2, True)
     cells = {"sweep": str(path), "overrides": {"days": 3}}
     with pytest.raises(InputError, match="left behind"):

@@ -7,6 +7,7 @@ from simlib.analysis.statistics import seeds_for_a_verdict
 from simlib.core.errors import InputError
 from simlib.environments.vending.world.catalogue import DATA
 from simlib.sweeps import load_sweep
+from tests.support.runs import command
 from tests.support.sweeps import as_file, run_sweep, vending
 
 PARAMS = Path(__file__).parents[2] / "params"
@@ -57,8 +58,8 @@ def test_a_bad_sweep_is_refused_by_key_before_any_run(keys, message, outputs):
     assert not outputs.exists()
 
 
-def test_the_command_exits_with_2_for_a_params_file(cli):
-    refused = cli("sweep", PARAMS / "vending.yaml")
+def test_the_command_exits_with_2_for_a_params_file():
+    refused = command("sweep", PARAMS / "vending.yaml")
     assert refused.returncode == 2
     assert "under base" in refused.stderr
 

@@ -18,7 +18,7 @@ from simlib.store.journal import Recording
 from simlib.sweeps import estimate_sweep, load_sweep
 from simlib.sweeps.gate import Throttle
 from tests.support.responders import shopkeeper
-from tests.support.runs import assert_same_tables, files_under, run
+from tests.support.runs import assert_same_tables, command, files_under, run
 from tests.support.server import Raw, completion
 from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
 
@@ -149,7 +149,7 @@ def test_a_lowered_cap_grows_back(monkeypatch):
     assert throttle.cap == 4
 
 
-def test_an_estimate_needs_no_key_and_counts_the_runs_that_are_left(serve, outputs, cli, tmp_path):
+def test_an_estimate_needs_no_key_and_counts_the_runs_that_are_left(serve, outputs, tmp_path):
     server = serve(shopkeeper)
     content = vending(server, model={"prices": PRICES}, seeds=[1, 2, 3], repeats=2, budget={"tokens": 1000})
     one = simlib.estimate(content["base"])
@@ -161,7 +161,7 @@ def test_an_estimate_needs_no_key_and_counts_the_runs_that_are_left(serve, outpu
     assert not outputs.exists()
 
     run_sweep(content, seeds=[2], budget={"tokens": None})
-    assert f"Tokens   {4 * one.tokens:,}" in cli("sweep", as_file(tmp_path, content), "--estimate").stdout
+    assert f"Tokens   {4 * one.tokens:,}" in command("sweep", as_file(tmp_path, content), "--estimate").stdout
 
 
 def test_scripted_runs_use_a_process_a_core_from_a_script_with_no_main_guard(tmp_path):
@@ -222,9 +222,10 @@ def test_a_stopped_sweep_leaves_nothing_running_and_keeps_what_was_paid_for(serv
     assert lost <= (stop == signal.SIGKILL)
 
 
-def test_the_command_keeps_a_report_and_a_notebook_for_every_run(cli, tmp_path, outputs):
+def test_the_command_keeps_a_report_and_a_notebook_for_every_run(tmp_path, outputs, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     path = as_file(tmp_path, {"base": {"study": "market", "days": 2}, "seeds": [1, 2]})
-    done = cli("sweep", path, "--set", "world.deals_per_day=3", "--run-notebooks", cwd=tmp_path)
+    done = command("sweep", path, "--set", "world.deals_per_day=3", "--run-notebooks")
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert "2 planned, 2 finished, 0 unfinished" in done.stdout
@@ -261,7 +262,9 @@ def test_two_commands_at_once_share_one_budget(serve, tmp_path):
 
     server = serve(slowly)
     content = vending(server, 10_000, seeds=[1, 2], budget={"tokens": 12_000_000}, calls_per_endpoint=1)
-    orders = [as_file(tmp_path, content | {"seeds": seeds}, f"{seeds[0]}.yaml") for seeds in ([1, 2], [2, 1])]
-    for command in [subprocess.Popen([*SWEEP_COMMAND, file, "--no-notebook"]) for file in orders]:
-        assert command.wait(300) == 3
+    with subprocess.Popen([*SWEEP_COMMAND, as_file(tmp_path, content), "--no-notebook"]) as other:
+        wait_until(lambda: server.requests)
+        own = run_sweep(content, seeds=[2, 1])
+    assert (own.exit_status, other.returncode) == (3, 3)
+    assert own.runs["total_tokens"].min() > 2_000_000  # so both were calling
     assert 100 < len(server.requests) < 160  # each alone would make about 115
