@@ -94,7 +94,8 @@ class JournalTables:
         pattern = re.compile(rb'\n(?:(\{"(?:table|failure)":"(%s)".*)|[^{])' % "|".join(names).encode())
         lines: dict[bytes, list[bytes]] = defaultdict(list)
         for text in self._reader.new_text(self._extent):
-            for line, name in pattern.findall(b"\n" + text):
+            first_line = b"\n" + text[: text.find(b"\n") + 1]  # apart, since a copy of the whole text is slow
+            for line, name in pattern.findall(first_line) + pattern.findall(text):
                 lines[name].append(line)
             if b"" in lines:
                 raise DamagedRun(f"{self.run.name}: the journal holds a line that is not JSON.")
@@ -105,10 +106,10 @@ class JournalTables:
 
     def _add(self, table: str, lines: list[bytes]) -> None:
         try:
-            rows = pl.read_ndjson(io.BytesIO(b"\n".join(lines)), schema=schema(self._tables[table]))
+            parsed = pl.scan_ndjson(b"\n".join(lines), schema=schema(self._tables[table]))
+            rows = parsed.with_columns(run_id=pl.lit(self.run.name)).collect()
         except pl.exceptions.PolarsError:
             raise DamagedRun(f"{self.run.name}: the journal holds a bad row of {table}.") from None
-        rows = rows.with_columns(run_id=pl.lit(self.run.name))
         self._recorded[table] = _compact(self._recorded[table].vstack(rows)) if table in self._recorded else rows
         self._freshly_graded.clear()
 

@@ -15,6 +15,7 @@ from simlib.store.frames import schema
 from simlib.store.tables import Table
 
 _SQL_TYPES = {str: "varchar", int: "bigint", float: "double", bool: "boolean", datetime: "timestamp"}
+_WITHOUT_COPIES = pl.CompatLevel.newest()
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -43,7 +44,7 @@ class Stream:
 
     def __init__(self, table: Table, frames: Callable[[], Iterable[pl.DataFrame]]) -> None:
         self._empty, self._frames = pl.DataFrame(schema=schema(table)), frames
-        self._schema = self._empty.to_arrow().schema
+        self._schema = self._empty.to_arrow(compat_level=_WITHOUT_COPIES).schema
         self.failure: BaseException | None = None
         """DuckDB passes on only its message."""
 
@@ -58,7 +59,7 @@ class Stream:
             for frame in self._frames():
                 if frame.schema != self._empty.schema:  # runs of a plug-in study may declare other columns
                     frame = pl.concat([self._empty, frame], how="diagonal_relaxed")
-                yield from frame.to_arrow().to_batches()
+                yield from frame.to_arrow(compat_level=_WITHOUT_COPIES).to_batches()
         except (Exception, KeyboardInterrupt) as error:
             self.failure = error
             raise
