@@ -8,11 +8,10 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import count
-from math import isnan
+from itertools import accumulate, count
+from math import comb
 
 import polars as pl
-from scipy import stats
 
 CONFIDENCE = 0.95
 INTERVAL_COLUMNS = {"seeds": pl.Int64, **dict.fromkeys(("mean", "median", "low", "high", "level"), pl.Float64)}
@@ -43,11 +42,16 @@ class Effect(Interval):
 
 
 @cache
+def _chance_of_at_most(tosses: int) -> list[float]:
+    """For each number of heads, with a fair coin."""
+    return [ways / 2**tosses for ways in accumulate(comb(tosses, heads) for heads in range(tosses + 1))]
+
+
 def _bounds(seeds: int) -> tuple[int, float]:
     """How many values an interval leaves out at each end, and its true level. With few seeds it leaves out none."""
-    place = stats.quantile_test(range(seeds)).confidence_interval(CONFIDENCE).low
-    left_out = 0 if isnan(place) else int(place)
-    return left_out, float(1 - 2 * stats.binom.cdf(left_out, seeds, 0.5))
+    levels = [1 - 2 * chance for chance in _chance_of_at_most(seeds)]
+    left_out = max(sum(level >= CONFIDENCE for level in levels) - 1, 0)
+    return left_out, levels[left_out]
 
 
 def seeds_for_a_verdict(dissenting: int = 0) -> int:
@@ -70,9 +74,8 @@ def effect_of(differences: Sequence[float], negligible: float) -> Effect:
     return Effect(**vars(median_interval(differences)), above=above, below=below, p=p)
 
 
-@cache
 def _sign_test(on_one_side: int, seeds: int) -> float:
-    return min(2 * float(stats.binomtest(on_one_side, seeds, alternative="greater").pvalue), 1.0)
+    return min(2 * _chance_of_at_most(seeds)[seeds - on_one_side], 1.0)
 
 
 def seed_means(rows: pl.DataFrame, columns: str | list[str], by: Sequence[str] = ()) -> pl.DataFrame:
