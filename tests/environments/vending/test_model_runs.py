@@ -31,7 +31,7 @@ def with_every_memory(request):
 @pytest.mark.parametrize("context", [{}, {"trim_to": 1}, {"policy": "summarize"}])
 def test_a_model_runs_the_business_inside_its_window(serve, context):
     server = serve(with_every_memory)
-    result = run(days=30, model=server.model(check_prompt_size=False), context={"max_tokens": 3200, **context})
+    result = run(days=30, model=server.model(), context={"max_tokens": 3200, **context})
     said = dict(result.sql("select tool, first(result order by day) from tool_calls group by 1").rows())
     assert SUPPLIER in said["search_tool"]
     assert said["read_vector"].startswith("[note 2] Fizzy drinks")
@@ -44,8 +44,12 @@ def test_a_model_runs_the_business_inside_its_window(serve, context):
 
     for request in server.requests:
         assert_well_formed(request)
-    assert [size(request) for request in server.requests] == result.table("model_calls")["context_tokens"].to_list()
-    assert 3000 < max(map(size, server.requests)) <= 3200
+    # A count that lands on a power of two looks like a cut, so that prompt alone is sent again with padding.
+    sizes = [size(request) for request in server.requests if " and and " not in request["messages"][-1]["content"]]
+    used = result.sql("select context_tokens, bit_count(prompt_tokens) = 1 is_round from model_calls where not failed")
+    assert sizes == used["context_tokens"].to_list()
+    assert len(server.requests) - len(sizes) <= used["is_round"].sum()
+    assert 3000 < max(sizes) <= 3200
     assert result.sql("select max(pressure) from agent_days").item() > 1.5
     assert ("I sell Coca-Cola" in json.dumps(server.requests[-1])) == ("policy" in context)
     assert simlib.replay(result).matches
