@@ -110,11 +110,10 @@ class OutsidePlayer(ScriptedPlayer):
         """A scaffold's model calls come in among its moves, so that a replay books them in the same places."""
         seen = digest(request.messages[-1].wire)
         while True:
-            is_live = self.next_move is not None
             entry = self._journal.input(request.agent_id, "move", seen, self._take_move)
             if "bill" not in (value := entry["value"]):
                 return dict(value)
-            self._gateway.book(request.agent_id, "scaffold", entry, is_live)
+            self._gateway.book(request.agent_id, "scaffold", entry)
             texts = {name: orjson.dumps(value[key]).decode() for name, key in (("sent", "sent"), ("reply", "message"))}
             place = {"seq": entry["input"][2], "repeated": value["repeated"]}
             self._journal.row("scaffold_calls", agent_id=request.agent_id, **place, **texts)

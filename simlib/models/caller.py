@@ -6,9 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-from tenacity import RetryCallState, Retrying, retry_if_exception
+from typing import TYPE_CHECKING
 
 from simlib.core.errors import Paused
 from simlib.models import overflow
@@ -48,76 +46,78 @@ class Traffic:
 
 class Caller:
     def __init__(self, traffic: Traffic, model: ModelSettings, record: TrackRecord) -> None:
-        self._traffic, self._model, self._record = traffic, model, record
+        self._traffic, self.model, self._record = traffic, model, record
         self.watch = TruncationWatch()
 
     @cached_property
     def endpoint(self) -> "Endpoint":
         from simlib.models.endpoint import Endpoint  # the SDK is slow to import, and replays never need it
 
-        return Endpoint(self._model)
+        return Endpoint(self.model)
 
     def close(self) -> None:
         if "endpoint" in vars(self):
             self.endpoint.close()
 
-    def note(self, request: Request, reply: Json) -> None:
-        """For each reply that is used, replayed ones too."""
-        self._record.note(request, reply)
-        self.watch.note(request, reply["bill"]["prompt_tokens"])
-
     def fetch(self, request: Request) -> Json:
         """The reply, or under `keep_all` an `overflow`. Any other lasting fault pauses the run."""
-        model, seen = self._model, Counter[str]()
-
-        def wait(state: RetryCallState) -> float:
-            fault: Any = state.outcome and state.outcome.exception()
-            backoff = min(model.backoff_seconds * 2 ** min(state.attempt_number - 1, 20), _LONGEST_BACKOFF_SECONDS)
-            return max(fault.delay or 0.0, backoff * random.uniform(0.5, 1), 0.001)
-
-        def stop(state: RetryCallState) -> bool:
-            fault: Any = state.outcome and state.outcome.exception()
-            seen[fault.cause] += 1
-            never_there = fault.cause == "unreachable" and not self.endpoint.has_answered
-            bound = min(model.retry_seconds, _FIRST_CONTACT_SECONDS) if never_there else model.retry_seconds
-            is_out_of_time = (state.seconds_since_start or 0) + state.upcoming_sleep > bound
-            return is_out_of_time or (fault.tries is not None and seen[fault.cause] >= fault.tries)
-
-        passing = retry_if_exception(lambda error: isinstance(error, Fault) and error.passing)
-        retrying = Retrying(retry=passing, wait=wait, stop=stop, sleep=self._sleep, reraise=True)
+        started, causes = time.monotonic(), list[str]()
         try:
-            return retrying(self._attempt, request)
-        except Fault as fault:
-            if fault.cause != "context_overflow":
-                raise Paused(fault.cause, str(fault)) from None
-            if request.overflow_ends_run and overflow.is_really_too_long(fault, request, self._record):
-                return {"overflow": str(fault)}
-            raise Paused(fault.cause, f"{fault}\n{self._smaller_window(fault, request)}") from None
+            while True:
+                try:
+                    return self._attempt(request)
+                except Fault as fault:
+                    causes.append(fault.cause)
+                    if (wait := self._wait_after(fault, causes, time.monotonic() - started)) is None:
+                        return self._given_up(fault, request)
+                self._traffic.stopping.wait(wait)
         finally:
             self._traffic.trouble = None
 
+    def _wait_after(self, fault: Fault, causes: list[str], seconds_used: float) -> float | None:
+        """Before the next attempt. None if there is to be none."""
+        backoff = min(self.model.backoff_seconds * 2 ** min(len(causes) - 1, 20), _LONGEST_BACKOFF_SECONDS)
+        wait, bound = max(fault.delay or 0.0, backoff * random.uniform(0.5, 1), 0.001), self.model.retry_seconds
+        if fault.cause == "unreachable" and not self.endpoint.has_answered:
+            bound = min(bound, _FIRST_CONTACT_SECONDS)
+        has_tries_left = fault.tries is None or causes.count(fault.cause) < fault.tries
+        return wait if fault.passing and has_tries_left and seconds_used + wait <= bound else None
+
+    def _given_up(self, fault: Fault, request: Request) -> Json:
+        if fault.cause != "context_overflow":
+            raise Paused(fault.cause, str(fault)) from None
+        if request.overflow_ends_run and overflow.is_really_too_long(fault, request, self._record):
+            return {"overflow": str(fault)}
+        journal = self._traffic.journal
+        policy = "--set context.policy=window " if request.overflow_ends_run else ""
+        raise Paused(
+            fault.cause,
+            f"{fault}\nResume if the server has been given a longer context. Or go on with a window that fits: "
+            f"simlib fork {journal.writer.run.name if journal.writer else 'RUN_ID'} --day {journal.day - 1} "
+            f"{policy}--set context.max_tokens={overflow.window_that_fits(fault, request, self._record)}",
+        ) from None
+
     def _attempt(self, request: Request) -> Json:
-        model, record = self._model, self._record
+        model, record = self.model, self._record
         reply = self._post(request)
         bill = reply["bill"]
         try:
             self._refuse_cut_prompt(request, bill["prompt_tokens"])
+            if fault := spoiled(request, reply, model, record):
+                is_full = request.overflow_ends_run and bill["finish_reason"] == "length"
+                if is_full and overflow.left_no_room_to_answer(request, bill["completion_tokens"], record):
+                    fault = Fault("context_overflow", f"{model.url} had no room left for a reply.")
+                raise self._recorded(request, fault)
         except (Fault, Paused):
             self._record_unused(request, bill)
             raise
-        if fault := spoiled(request, reply, model, record):
-            is_full = request.overflow_ends_run and bill["finish_reason"] == "length"
-            if is_full and overflow.left_no_room_to_answer(request, bill["completion_tokens"], record):
-                fault = Fault("context_overflow", f"{model.url} had no room left for a reply.")
-            self._record_unused(request, bill)
-            raise self._recorded(request, fault)
         if request.reasoning_tokens and not request.is_typed:
             reply["reasoning_share"] = record.reasoning_share(request, bill["prompt_tokens"], model)
         return reply
 
     def _post(self, request: Request) -> Json:
         """One attempt, paid for whatever comes of it."""
-        traffic, model, prices = self._traffic, self._model, self._model.known_prices
+        traffic, model, prices = self._traffic, self.model, self.model.known_prices
         body, checksum = APIS[model.chosen_api].body(request, model)
         with traffic.slots, traffic.gate.admit(model, request.tokens), traffic.meter.allow(model, request.tokens):
             if traffic.stopping.is_set():
@@ -146,7 +146,7 @@ class Caller:
         raise self._recorded(request, fault, None if is_billed else charge)
 
     def _refuse_cut_prompt(self, request: Request, counted: int | None) -> None:
-        needed = self.watch.suspicion(request, counted) if self._model.check_prompt_size and request.messages else None
+        needed = self.watch.suspicion(request, counted) if self.model.check_prompt_size and request.messages else None
         if needed and counted:
             # More padding than this check needs, so that a healthy server is asked only a few times in a run.
             check = padded(request, needed - counted + counted // 2)
@@ -160,7 +160,7 @@ class Caller:
             self._record_unused(check, bill)
             if (reached := bill["prompt_tokens"] or needed) < needed:
                 message = (
-                    f"{self._model.url} counted {counted:,} prompt tokens, and {reached:,} with "
+                    f"{self.model.url} counted {counted:,} prompt tokens, and {reached:,} with "
                     f"{check.tokens - request.tokens:,} more words added, so it cuts prompts silently. "
                     "Give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), then resume. If only its count "
                     "is wrong, resume with --set model.check_prompt_size=false."
@@ -178,7 +178,7 @@ class Caller:
             "failed_attempts",
             agent_id=request.agent_id,
             purpose=request.purpose,
-            model=self._model.name,
+            model=self.model.name,
             cause=fault.cause,
             message=str(fault),
             timestamp=now(),
@@ -188,15 +188,3 @@ class Caller:
         self._traffic.faults[fault.cause] += 1
         self._traffic.trouble = f"Retrying: {fault}"
         return fault
-
-    def _smaller_window(self, fault: Fault, request: Request) -> str:
-        journal = self._traffic.journal
-        policy = "--set context.policy=window " if request.overflow_ends_run else ""
-        return (
-            "Resume if the server has been given a longer context. Or go on with a window that fits: "
-            f"simlib fork {journal.writer.run.name if journal.writer else 'RUN_ID'} --day {journal.day - 1} "
-            f"{policy}--set context.max_tokens={overflow.window_that_fits(fault, request, self._record)}"
-        )
-
-    def _sleep(self, seconds: float) -> None:
-        self._traffic.stopping.wait(seconds)

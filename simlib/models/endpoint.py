@@ -4,7 +4,6 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -16,8 +15,9 @@ import orjson
 
 from simlib.core.errors import Paused
 from simlib.models.apis import APIS
+from simlib.models.apis.fields import headers_of
 from simlib.models.faults import Fault, classify, rejected_generation
-from simlib.models.messages import NATIVE, Json, TooDeep, parse_json
+from simlib.models.messages import NATIVE, TooDeep, parse_json
 from simlib.models.settings import OPENAI_URL, ModelSettings
 from simlib.models.spoiled import IN_A_ROW
 
@@ -41,7 +41,7 @@ class Endpoint:
         self.has_answered = self._has_worked = False
         self._key, self._api = model.api_key(), APIS[model.chosen_api]
         self._url, self._http = model.url + self._api.PATH, self._http_client()
-        self._headers: dict[str, Any] = {"Content-Type": "application/json", **self._api.headers(self._key, model)}
+        self._headers: dict[str, Any] = {"Content-Type": "application/json", **headers_of(model, self._key)}
         # Parsed and merged once, where `post` would do both on every call.
         self._parsed_url, self._all_headers = httpx2.URL(self._url), {**self._http.headers, **self._headers}
         # Anthropic's API is called directly, which saves an SDK's work on each request.
@@ -57,7 +57,8 @@ class Endpoint:
         self.has_answered = True
         is_stream = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
         try:
-            content = self._api.assembled(_events(response.content)) if is_stream else parse_json(response.content)
+            events = map(parse_json, _EVENT.findall(response.content) if is_stream else ())
+            content = self._api.assembled(events) if is_stream else parse_json(response.content)
         except TooDeep as error:
             message = f"The reply from {self.model.url} is {error}."
             return None, Fault("bad_reply", message, passing=True, tries=IN_A_ROW, may_be_billed=True)
@@ -77,7 +78,7 @@ class Endpoint:
             self._has_worked = True
             return content, None
         fault = classify(response.status_code, response.headers, content, self.model, self._has_worked)
-        fault.args = (f"{fault}{self._proxy_note}",)
+        fault.message += self._proxy_note
         fault.may_be_billed |= is_stream and fault.cause == "server_error"  # the work had begun
         return content, fault
 
@@ -95,15 +96,13 @@ class Endpoint:
             return error.response
 
     def _no_reply(self, cause: BaseException | None, started: float) -> Fault:
-        url = self.model.url
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            return Fault("unreachable", self._blank(f"No reply from {url}: {cause}{self._proxy_note}"), passing=True)
-        # The request was sent, so the endpoint may have done the work.
-        if isinstance(cause, httpx2.TimeoutException):
-            message = f"No reply from {url} in {time.monotonic() - started:.0f} s (model.timeout_seconds)."
-            return Fault("timeout", message + self._proxy_note, passing=True, may_be_billed=True)
-        message = self._blank(f"No reply from {url}: {cause}{self._proxy_note}")
-        return Fault("connection", message, passing=True, may_be_billed=True)
+        is_unreached = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+        kind, detail = "unreachable" if is_unreached else "connection", f": {cause}"
+        if isinstance(cause, httpx2.TimeoutException) and not is_unreached:
+            kind, detail = "timeout", f" in {time.monotonic() - started:.0f} s (model.timeout_seconds)."
+        message = self._blank(f"No reply from {self.model.url}{detail}{self._proxy_note}")
+        # Once the request is sent, the endpoint may have done the work.
+        return Fault(kind, message, passing=True, may_be_billed=not is_unreached)
 
     def _openai_client(self) -> openai.OpenAI:
         url, key = self.model.url, self._key or "none"
@@ -124,7 +123,7 @@ class Endpoint:
         is_local = host in ("localhost", "::1") or re.fullmatch(r"127(\.\d+){3}", host) is not None
         proxies = [name for name, url in os.environ.items() if url and re.fullmatch("(all|https?)_proxy", name.lower())]
         self._proxy_note = f"\nA proxy is set by {' and '.join(proxies)}." if proxies and not is_local else ""
-        hooks = {"response": [self._hold_to_deadline]}
+        hooks = {"response": [self._read_in_time]}
         timeout = httpx2.Timeout(self.model.timeout_seconds, connect=min(self.model.timeout_seconds, 15))
         try:
             return httpx2.Client(
@@ -143,36 +142,18 @@ class Endpoint:
             return text
         return text.replace(orjson.dumps(self._key).decode()[1:-1], "[key]")
 
-    def _hold_to_deadline(self, response: httpx2.Response) -> None:
-        """A socket timeout restarts with every byte, so keep-alive bytes could hold a call for ever."""
-        deadline = _deadline.get()
+    def _read_in_time(self, response: Any) -> None:
+        """Whole, as nothing is acted on before it is journalled. A socket's own timeout restarts with every byte."""
+        deadline, content = _deadline.get(), bytearray()
         response.request.extensions["timeout"]["read"] = max(deadline - time.monotonic(), 0.01)
-        # llama.cpp hangs up after a stream without saying so, and the next request would be lost on that connection.
-        hangs_up = self.model.is_streamed and "llama.cpp" in response.headers.get("server", "")
-        connection = response.extensions["network_stream"] if hangs_up else None
-        response.stream = _DeadlineStream(response.stream, deadline, connection)
-
-
-class _DeadlineStream(httpx2.SyncByteStream):
-    def __init__(self, stream: Any, deadline: float, spent_connection: Any) -> None:
-        self._stream, self._deadline, self._spent_connection = stream, deadline, spent_connection
-
-    def __iter__(self) -> Iterator[bytes]:
-        size = 0
-        for chunk in self._stream:
-            size += len(chunk)
-            if time.monotonic() > self._deadline:
+        for chunk in response.stream:
+            content += chunk
+            if time.monotonic() > deadline:
                 raise httpx2.ReadTimeout("deadline")
-            if size > MAX_REPLY_BYTES:
+            if len(content) > MAX_REPLY_BYTES:
                 raise httpx2.ReadError(f"the reply is over {MAX_REPLY_BYTES:,} bytes")
-            yield chunk
-
-    def close(self) -> None:
-        if self._spent_connection:
-            self._spent_connection.close()
-        self._stream.close()
-
-
-def _events(stream: bytes) -> Iterator[Json]:
-    """Of a stream that has been read whole, since nothing is acted on before it is journalled."""
-    return map(parse_json, _EVENT.findall(stream))
+        # llama.cpp hangs up after a stream without saying so, and the next request would be lost on that connection.
+        if self.model.is_streamed and "llama.cpp" in response.headers.get("server", ""):
+            response.extensions["network_stream"].close()
+        response.stream.close()
+        response.stream = httpx2.ByteStream(bytes(content))

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
@@ -45,23 +46,20 @@ _STATUS_OF = {
 }
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """One attempt that gave no usable reply."""
 
-    def __init__(
-        self,
-        cause: str,
-        message: str,
-        *,
-        passing: bool = False,
-        delay: float | None = None,
-        tries: int | None = None,
-        may_be_billed: bool = False,
-    ) -> None:
-        """A `passing` fault is retried: until `tries` attempts have met it, or else for as long as the settings say."""
-        super().__init__(message)
-        self.cause, self.passing, self.delay = cause, passing, delay
-        self.tries, self.may_be_billed = tries, may_be_billed
+    cause: str
+    message: str
+    passing: bool = False
+    """Whether it is retried: until `tries` attempts have met it, or else for as long as the settings say."""
+    delay: float | None = None
+    tries: int | None = None
+    may_be_billed: bool = False
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def classify(status: int, headers: Mapping[str, str], body: Any, model: ModelSettings, has_worked: bool) -> Fault:

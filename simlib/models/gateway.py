@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from hashlib import sha256
 
 import orjson
 
@@ -14,7 +15,7 @@ from simlib.models.replies import readable_reasoning
 from simlib.models.settings import ModelSettings
 from simlib.models.spoiled import CAUSES
 from simlib.models.track_record import TrackRecord
-from simlib.store.journal import Journal, digest
+from simlib.store.journal import Journal
 
 
 class ContextOverflow(Exception):
@@ -33,55 +34,48 @@ class Gateway:
         """Inherited calls included, so that a fork's days match its parent's."""
         self.listeners: list[Callable[[str, str, Charge], None]] = []
         """Told the agent, purpose and charge of each reply that is used, in a replay too."""
-        self._live_models = list(live_models)
-        self._records: dict[str, TrackRecord] = {}
-        self._callers: dict[int, Caller] = {}
+        self._records: dict[str, TrackRecord] = defaultdict(TrackRecord)
+        self._callers = [Caller(self.traffic, model, self._records[model.name]) for model in live_models]
         self._cut_short = 0
         self._priced: dict[tuple[str, bytes], Json] = {}
 
-    def recall_failures(self, failures: Iterable[Json]) -> None:
-        """A replay does not repeat failed attempts, but they were paid for."""
+    def recall_spend(self, failures: Iterable[Json]) -> None:
+        """Meter what the journal holds. A live attempt is metered on arrival."""
         for failure in (failure for failure in failures if "model" in failure):
             self.meter.add(Charge.of(failure), live=False)
             self.traffic.faults[failure.get("cause", "")] += 1
+        for entry in self.journal.unused_inputs.values():
+            match entry:
+                case {"value": {"bill": bill}} if not entry.get("inherited"):
+                    self.meter.add(Charge.of(bill), live=False)
 
     def complete(self, request: Request, model: ModelSettings, request_digest: str | None = None) -> Json:
         """The reply to a request: its `message` and `bill`."""
-        is_live = False
-
-        def fetch() -> Json:
-            nonlocal is_live
-            is_live = True
-            return self._fetch(request, model)
-
-        entry = self.journal.input(
-            request.agent_id, request.purpose, request_digest or digest_of(request, model), fetch
-        )
+        asked = request_digest or digest_of(request, model)
+        entry = self.journal.input(request.agent_id, request.purpose, asked, lambda: self._fetch(request, model))
         reply: Json = entry["value"]
         if "overflow" in reply:
             raise ContextOverflow(reply["overflow"])
-        self._caller(model).note(request, reply)
+        self._note(request, model, reply)
         request.reasoning_share = reply.get("reasoning_share", request.reasoning_share)
         request.thought = readable_reasoning(reply)
-        self.book(request.agent_id, request.purpose, entry, is_live)
+        self.book(request.agent_id, request.purpose, entry)
         return reply
 
     def complete_unjournalled(self, request: Request, model: ModelSettings) -> Json:
         """For a scaffold, whose requests no replay can make. The reply is then journalled and booked as its move."""
         reply = self._fetch(request, model)
-        self._caller(model).note(request, reply)
+        self._note(request, model, reply)
         return reply
 
-    def book(self, agent_id: str, purpose: str, entry: Json, is_live: bool) -> None:
+    def book(self, agent_id: str, purpose: str, entry: Json) -> None:
         inherited, bill = entry.get("inherited", False), entry["value"]["bill"]
         charge = Charge.of(bill)
-        self._record(bill["model"]).note_server(bill)
+        self._records[bill["model"]].note_server(bill)
         self._cut_short += bill["finish_reason"] in ("length", "content_filter")
         self.spend_by_agent[agent_id].add(charge.tokens, charge.cost)
         for listener in self.listeners:
             listener(agent_id, purpose, charge)
-        if not inherited and not is_live:  # a live call is metered on arrival
-            self.meter.add(charge, live=False)
         self.journal.row("model_calls", agent_id=agent_id, purpose=purpose, **bill, inherited=inherited, failed=False)
         if prices := entry["value"].get("prices"):
             self._record_prices(bill["model"], prices, entry)
@@ -100,7 +94,7 @@ class Gateway:
         return " ".join(notes)[:2000] or None
 
     def close(self) -> None:
-        for caller in self._callers.values():
+        for caller in self._callers:
             caller.close()
 
     def _record_prices(self, model_name: str, prices: Json, entry: Json) -> None:
@@ -110,20 +104,23 @@ class Gateway:
                 self.journal.row("model_prices", model=model_name, **rates)
 
     def _fetch(self, request: Request, model: ModelSettings) -> Json:
-        if model not in self._live_models:
+        if (caller := self._caller(model)) is None:
             raise DamagedRun(f"The journal lacks a reply of day {self.journal.day}, from before its last settings.")
-        return self._caller(model).fetch(request)
+        return caller.fetch(request)
 
-    def _record(self, model_name: str) -> TrackRecord:
-        return self._records.get(model_name) or self._records.setdefault(model_name, TrackRecord())
+    def _note(self, request: Request, model: ModelSettings, reply: Json) -> None:
+        """For each reply that is used, replayed ones too."""
+        self._records[model.name].note(request, reply)
+        if caller := self._caller(model):
+            caller.watch.note(request, reply["bill"]["prompt_tokens"])
 
-    def _caller(self, model: ModelSettings) -> Caller:
-        known = self._callers.get(id(model))
-        return known or self._callers.setdefault(id(model), Caller(self.traffic, model, self._record(model.name)))
+    def _caller(self, model: ModelSettings) -> Caller | None:
+        return next((caller for caller in self._callers if caller.model == model), None)
 
 
 def digest_of(request: Request, model: ModelSettings) -> str:
     """Covers what is asked and of whom, but not how the endpoint is reached."""
-    messages = [message.wire for message in request.messages]
-    options = orjson.dumps(request.options)
-    return digest(model.name.encode(), options, request.tools.wire, request.system.wire, *messages)
+    head = b"\0".join([model.name.encode(), orjson.dumps(request.options), request.tools.wire, request.system.wire])
+    with request.carried(sha256, head) as (running, added):
+        running.update(b"".join([b"\0" + message.wire for message in added]))
+        return running.hexdigest()[:16]

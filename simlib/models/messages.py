@@ -1,15 +1,17 @@
 """Chat messages and requests. Each message is measured and serialised once, however often it is sent."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 
 from simlib.models.tokens import estimate_tokens
 
 Json = dict[str, Any]
+Work = TypeVar("Work")
 
 REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning", "thinking_blocks", "extra_content")
 NATIVE = "native"
@@ -32,7 +34,7 @@ class Shape(NamedTuple):
 class Message:
     __slots__ = (
         *("author", "bound_to", "cached_in", "data", "reasoning_tokens", "recalls", "role", "seq", "shape", "tokens"),
-        *("progress", "translated", "translated_for", "wire"),
+        *("carried", "translated", "translated_for", "wire"),
     )
 
     def __init__(self, data: Json, author: str | None = None, bound_to: int | None = None) -> None:
@@ -59,8 +61,9 @@ class Message:
         self.wire = self.translated = serialised(data)
         self.translated_for: object = None
         self.cached_in: frozenset[object] = _NOWHERE
-        self.progress: Any = None
-        """Like the three before it, what `Prompt` keeps from one request to the next."""
+        """Like the two before it, what a prompt keeps from one request to the next."""
+        self.carried: dict[object, Any] | None = None
+        """For a system message: see `Request.carried`."""
 
     @classmethod
     def of(cls, role: str, content: str) -> "Message":
@@ -138,6 +141,25 @@ class Request:
     @property
     def offers_tools(self) -> bool:
         return bool(self.tools.specs) and self.options.get("tool_choice") != "none"
+
+    @property
+    def has_system(self) -> bool:
+        """A scaffold may send none, and then `system` is only its first message."""
+        return self.system.role in ("system", "developer")
+
+    @contextmanager
+    def carried(self, begin: Callable[..., Work], *given: object) -> Iterator[tuple[Work, Sequence[Message]]]:
+        """Work on the messages, and those that it has yet to take in.
+
+        A request usually only adds to the agent's last, and then goes on from its work. Any other starts afresh.
+        """
+        kept = self.system.carried = self.system.carried or {}
+        given_before, seen, work = kept.pop(begin, (None, [], None))  # taken out, so that no two threads share it
+        seen += (added := self.messages[len(seen) :])
+        if (given_before, seen) != (given, self.messages):
+            work, seen, added = begin(*given), list(self.messages), self.messages
+        yield work, added
+        kept[begin] = given, seen, work
 
 
 class TooDeep(ValueError):

@@ -65,21 +65,14 @@ class Gate:
         """A live attempt was billed, or may have been."""
 
 
-@dataclass
-class _Dearest:
-    """The most that a model's replies have taken so far."""
-
-    output_tokens: int = 0
-    cost_per_token: float = 0.0
-
-
 class Meter:
     """Spend against limits. Near a limit calls wait for each other, so that many at once cannot pass it."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.spend = Spend()
-        self._dearest: dict[str, _Dearest] = {}
+        self._dearest: dict[str, tuple[int, float]] = {}
+        """By model: the most tokens that a reply has had so far, and the highest cost of a token."""
         self._in_flight: list[tuple[int, float]] = []
         self._cost_went_unknown = False
         self._started = time.monotonic()
@@ -90,9 +83,9 @@ class Meter:
             self.spend.add(charge.tokens, charge.cost, charge.is_presumed)
             if not charge.is_presumed:
                 self._cost_went_unknown |= live and charge.cost is None
-                dearest = self._dearest.setdefault(charge.model, _Dearest())
-                dearest.output_tokens = max(dearest.output_tokens, charge.output_tokens)
-                dearest.cost_per_token = max(dearest.cost_per_token, (charge.cost or 0) / max(charge.tokens, 1))
+                output, rate = self._dearest.get(charge.model, (0, 0.0))
+                own_rate = (charge.cost or 0) / max(charge.tokens, 1)
+                self._dearest[charge.model] = max(output, charge.output_tokens), max(rate, own_rate)
 
     def raise_to(self, spend: Spend) -> None:
         """Take in a count that was made elsewhere, where it is higher."""
@@ -105,7 +98,7 @@ class Meter:
     def presumed(self, model: ModelSettings, prompt_tokens: int, output_tokens: int | None = None) -> Charge:
         """For an attempt that came with no bill. Unless told, it wrote as much as it could or ever has."""
         if output_tokens is None:
-            output_tokens = model.output_cap or self._dearest.get(model.name, _Dearest()).output_tokens
+            output_tokens = model.output_cap or self._dearest.get(model.name, (0, 0.0))[0]
         tokens, rate, prices = prompt_tokens + output_tokens, self._mean_rate(), model.known_prices
         cost = (
             prices.cost(prompt_tokens, 0, output_tokens, prompt_tokens) if prices else tokens * rate if rate else None
@@ -134,12 +127,11 @@ class Meter:
 
     def _at_most(self, model: ModelSettings, prompt_tokens: int) -> tuple[int, float]:
         """Tokens and dollars, if the call is as dear as any so far. The first could cost anything."""
-        if (dearest := self._dearest.get(model.name)) is None:
+        if model.name not in self._dearest:
             return prompt_tokens + (model.output_cap or 0), float("inf")
-        tokens = prompt_tokens + dearest.output_tokens
-        prices = model.known_prices
-        priced = prices.cost(prompt_tokens, 0, dearest.output_tokens, prompt_tokens) if prices else 0
-        return tokens, max(priced, tokens * dearest.cost_per_token)
+        (output, rate), prices = self._dearest[model.name], model.known_prices
+        priced = prices.cost(prompt_tokens, 0, output, prompt_tokens) if prices else 0
+        return prompt_tokens + output, max(priced, (prompt_tokens + output) * rate)
 
     def _has_room(self, model: ModelSettings, prompt_tokens: int) -> bool:
         tokens, dollars = map(sum, zip(*self._in_flight, self._at_most(model, prompt_tokens), strict=True))

@@ -35,28 +35,22 @@ def ask(
     if mode in ("json", "md_json"):  # instructor would put the schema in the system prompt, and so lose the cache
         request.messages[-1].shape = _shape(schema, wording)
     replies: list[Json] = []
-    raised: list[Exception] = []
 
     def create(messages: list[Json], tools: list[Json] | None = None, **options: Any) -> ChatCompletion:
-        try:
-            replies.append(gateway.complete(typed := _typed(request, tools, options), model, request_digest))
-            request.thought = typed.thought
-        except Exception as error:
-            raised.append(error)
-            raise
+        replies.append(gateway.complete(typed := _typed(request, tools, options), model, request_digest))
+        request.thought = typed.thought
         choice = {"index": 0, "finish_reason": "stop", "message": replies[0]["message"]}
-        return ChatCompletion.construct(choices=[choice])
+        # Given no usage, instructor looks for Anthropic's kind, and that SDK takes over a second to import.
+        return ChatCompletion.construct(choices=[choice], usage={"prompt_tokens": 0, "completion_tokens": 0})
 
     patched: Any = instructor.patch(create=create, mode=instructor.Mode[mode.upper()])
     try:
         answer = patched(
             response_model=schema, messages=[dict(request.system.data)], max_retries=0, strict=mode == "json_schema"
         )
-    except Exception:
-        if raised:
-            raise raised[0] from None
-        if not replies:
-            raise
+    except Exception as error:
+        if not replies:  # instructor has wrapped whatever the gateway raised
+            raise error.__cause__ or error from None
         answer = None
     message = replies[0]["message"]
     is_a_call = "tool_calls" in message and (mode == "tools" or not message["content"])

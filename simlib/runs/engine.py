@@ -32,7 +32,7 @@ class Engine:
         self._timeline = {day: with_study_of(params, merged(old, now)) for day, old in recording.settings.items()}
         self.journal, self.meter = Journal(recording, writer), Meter(params.limits)
         self.gateway = Gateway(self.journal, self.meter, gate or Gate(), params.concurrency, params.models().values())
-        self.gateway.recall_failures(recording.failures)
+        self.gateway.recall_spend(recording.failures)
         runtime = runtime_type(self.gateway, recording, code or {}, params.embedding_model)
         runtime.concurrency = params.concurrency if models else 1
         self.days_done = 0

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 
 import simlib
 from simlib.models import settings
-from simlib.models.apis import APIS
+from simlib.models.apis.fields import headers_of
 from simlib.models.prices import listed_prices
 from simlib.models.settings import ANTHROPIC_URL, OPENAI_URL, ModelSettings
 from simlib.runs.params import load_params
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, resume, run
 from tests.support.sweeps import run_sweep, vending
+from tests.support.traders import faithful_trader
 
 AZURE, LOCAL = "https://lab.openai.azure.com/openai/v1", "http://127.0.0.1:8080/v1"
 CLAUDE, GPT = "claude-haiku-5-5", "gpt-6-luna"
@@ -65,10 +66,7 @@ def test_one_providers_key_never_goes_to_the_other(monkeypatch, given):
 def test_anthropics_key_goes_in_its_own_header_unless_it_is_meant_for_a_proxy(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "a-key")
     model = ModelSettings(name=CLAUDE)
-    assert APIS["anthropic"].headers(model.api_key(), model) == {
-        "anthropic-version": "2023-06-01",
-        "x-api-key": "a-key",
-    }
+    assert headers_of(model, model.api_key()) == {"anthropic-version": "2023-06-01", "x-api-key": "a-key"}
     monkeypatch.setenv("ANTHROPIC_BASE_URL", LOCAL)
     with pytest.raises(simlib.InputError, match="ANTHROPIC_BASE_URL is set"):
         model.api_key()
@@ -134,8 +132,12 @@ def test_limits_use_the_built_in_prices_a_run_stores_them_and_a_replay_looks_up_
     assert simlib.replay(whole).matches
 
 
-def test_a_scripted_run_imports_neither_the_price_table_nor_an_sdk():
-    code = (
-        "import simlib, sys; simlib.run(days=1, progress=False); print({'genai_prices', 'openai'} & set(sys.modules))"
-    )
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+def test_a_scripted_run_imports_no_price_table_or_sdk_and_a_typed_answer_not_anthropics(serve):
+    model = serve(faithful_trader).model(api="anthropic")
+    code = f"""
+import simlib, sys
+for params in {{}}, {{"study": "market", "world": {{"deals_per_day": 1}}, "model": {model}}}:
+    assert simlib.run(days=1, progress=False, **params).status == "finished"
+    print(sorted({{"genai_prices", "openai", "anthropic"}} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n['openai']\n"

@@ -11,9 +11,6 @@ from simlib.models.settings import Api, ModelSettings
 class Translator(Protocol):
     PATH: str
 
-    def headers(self, key: str | None, model: ModelSettings) -> dict[str, str]:
-        """Those that carry the key, and any other that the API needs."""
-
     def body(self, request: Request, model: ModelSettings) -> tuple[bytes, int]:
         """The request, and the checksum of its prompt, to which the reply's reasoning is bound."""
 

@@ -4,24 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from simlib.models.apis.fields import (
-    as_count,
-    as_dict,
-    as_text,
-    bearer,
-    body_of,
-    dicts_in,
-    function_call,
-    options_of,
-    plain_id,
-)
-from simlib.models.apis.prompt import CACHE_MARK, Prompt
+from simlib.models.apis.fields import as_count, as_dict, as_text, body_of, dicts_in, function_call, options_of, plain_id
+from simlib.models.apis.prompt import CACHE_MARK, prompt_of
 from simlib.models.messages import NATIVE, THOUGHTS, Json, Request, parse_json
-from simlib.models.settings import ANTHROPIC_URL, ModelSettings
+from simlib.models.settings import ModelSettings
 
 PATH = "/messages"
 
-_VERSION = "2023-06-01"  # the later one only takes options away, such as temperature
 _ENDINGS = {
     **dict.fromkeys(("end_turn", "stop_sequence"), "stop"),
     **dict.fromkeys(("max_tokens", "model_context_window_exceeded"), "length"),
@@ -30,22 +19,14 @@ _ENDINGS = {
 }
 
 
-def headers(key: str | None, model: ModelSettings) -> dict[str, str]:
-    """Other servers of this API differ in where they look for the key."""
-    keys = ({"x-api-key": key} if key else {}) | ({} if model.url == ANTHROPIC_URL else bearer(key))
-    return {"anthropic-version": _VERSION, **keys}
-
-
 def body(request: Request, model: ModelSettings) -> tuple[bytes, int]:
-    prompt, options = Prompt(request, model, _messages), options_of(request, model)
-    system = _text_blocks(prompt.system.content if prompt.system else None)
-    if model.cache_markers is not False:
-        prompt.mark_for_cache(request, _marked)
-        system = [block | CACHE_MARK for block in system]
+    is_marked, options = model.cache_markers is not False, options_of(request, model)
+    parts, checksum = prompt_of(request, model, _messages, _marked if is_marked else None)
+    system = _text_blocks(request.system.content if request.has_system else None)
     stop, effort, output = options.get("stop"), options.get("reasoning_effort"), dict[str, Any]()
     fields = {name: options.get(name) for name in ("temperature", "top_p")} | {
         "max_tokens": options.get("max_completion_tokens") or options.get("max_tokens") or model.sent_cap,
-        "system": system or None,
+        "system": [block | CACHE_MARK if is_marked else block for block in system] or None,
         "stop_sequences": [stop] if isinstance(stop, str) else stop,
         "tool_choice": _tool_choice(options) if request.tools.specs else None,
         "output_config": output,
@@ -56,7 +37,7 @@ def body(request: Request, model: ModelSettings) -> tuple[bytes, int]:
         fields["thinking"], output["effort"] = {"type": "adaptive", "display": "summarized"}, effort
     if schema := as_dict(as_dict(options.get("response_format")).get("json_schema")).get("schema"):
         output["format"] = {"type": "json_schema", "schema": schema}
-    return body_of(fields, model, request.tools.translated(_tool), b"messages", prompt.parts), prompt.checksum
+    return body_of(fields, model, request.tools.translated(_tool), b"messages", parts), checksum
 
 
 def _tool(spec: Json) -> Json:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from simlib.models.apis.fields import as_dict, as_text, bearer, body_of, dicts_in, options_of
-from simlib.models.apis.prompt import CACHE_MARK, Prompt
+from simlib.models.apis.fields import as_dict, as_text, body_of, dicts_in, options_of
+from simlib.models.apis.prompt import CACHE_MARK, prompt_of
 from simlib.models.messages import NATIVE, Json, Request, serialised
 from simlib.models.settings import ModelSettings
 
@@ -13,18 +13,13 @@ PATH = "/chat/completions"
 _SENT_IN_PIECES = ("content", "refusal", "arguments", "reasoning", "reasoning_content", "text", "summary")
 
 
-def headers(key: str | None, model: ModelSettings) -> dict[str, str]:
-    return bearer(key)
-
-
 def body(request: Request, model: ModelSettings) -> tuple[bytes, int]:
-    prompt = Prompt(request, model, list)
-    system = [prompt.system.wire] if prompt.system else []
-    if model.is_claude if model.cache_markers is None else model.cache_markers:
-        prompt.mark_for_cache(request, _marked)
-        system = [serialised(_marked(prompt.system.data))] if prompt.system else []
+    is_marked = model.is_claude if model.cache_markers is None else model.cache_markers
+    parts, checksum = prompt_of(request, model, list, _marked if is_marked else None)
+    if request.has_system:
+        parts.insert(0, serialised(_marked(request.system.data)) if is_marked else request.system.wire)
     fields = options_of(request, model) | ({"stream_options": {"include_usage": True}} if model.is_streamed else {})
-    return body_of(fields, model, request.tools.wire, b"messages", [*system, *prompt.parts]), prompt.checksum
+    return body_of(fields, model, request.tools.wire, b"messages", parts), checksum
 
 
 def _marked(message: Json) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from simlib.models.messages import Json, Request
-from simlib.models.settings import ModelSettings
+from simlib.models.settings import ANTHROPIC_URL, ModelSettings
 from simlib.store.journal import digest
 
 SENT_IF_SET = ("temperature", "max_tokens", "max_completion_tokens", "reasoning_effort")
@@ -28,8 +28,13 @@ def body_of(fields: Json, model: ModelSettings, tools: bytes, name: bytes, parts
     return b"".join((orjson.dumps(head)[:-1], offered, b',"', name, b'":[', b",".join(parts), b"]}"))
 
 
-def bearer(key: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
+def headers_of(model: ModelSettings, key: str | None) -> dict[str, str]:
+    """Servers that imitate Anthropic's API differ in where they look for the key."""
+    bearer = {"Authorization": f"Bearer {key}"} if key else {}
+    if model.chosen_api != "anthropic":
+        return bearer
+    keys = ({"x-api-key": key} if key else {}) | ({} if model.url == ANTHROPIC_URL else bearer)
+    return {"anthropic-version": "2023-06-01", **keys}  # the later one only takes options away, such as temperature
 
 
 def plain_id(call_id: str) -> str:

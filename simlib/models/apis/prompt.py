@@ -1,7 +1,6 @@
 """What all APIs share in making a prompt: roles that alternate, reasoning that is still valid, and cache marks."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 from zlib import crc32
 
 import orjson
@@ -16,83 +15,88 @@ ASSISTANT_GAP = {"role": "assistant", "content": "(waiting)"}
 USER_GAP = {"role": "user", "content": "(continue)"}
 
 Translate = Callable[[Sequence[Json]], list[Json]]
+Mark = Callable[[Json], Json]
+Sent = tuple[list[bytes], int]
+"""The messages after the system prompt, in one API's form; and the checksum of the whole prompt."""
 
 
-class _Progress(NamedTuple):
-    """A prompt up to the model's last turn. The agent's next one usually starts the same, and goes on from here."""
-
-    form: object
-    messages: list[Message]
-    parts: list[bytes]
-    ends: list[tuple[int, Message]]
-    explained: frozenset[str]
-    checksum: int
+def prompt_of(request: Request, model: ModelSettings, translate: Translate, mark: Mark | None = None) -> Sent:
+    opening = [] if request.has_system else [request.system]
+    with request.carried(_Prompt, model, translate, checksum_of_start(request), opening) as (prompt, added):
+        prompt.extend(added)
+        return prompt.sent(mark, str(request.options.get("tool_choice")))
 
 
-class Prompt:
-    """A request's messages in one API's form. Each turn is translated once, and kept with its last message."""
+def checksum_of_start(request: Request) -> int:
+    """Of the system prompt and the tools."""
+    return crc32(request.tools.wire, crc32(request.system.wire if request.has_system else b""))
 
-    def __init__(self, request: Request, model: ModelSettings, translate: Translate) -> None:
-        self._model, self._translate = model, translate
+
+class _Prompt:
+    """It grows with the agent's history. Each turn is translated once, and kept with its last message."""
+
+    def __init__(self, model: ModelSettings, translate: Translate, start: int, opening: list[Message]) -> None:
+        self._model, self._translate, self._start = model, translate, start
         self._form = (model.chosen_api, model.name, model.needs_strict_turns, *model.strip)
-        has_system = request.system.role in ("system", "developer")  # a scaffold may send none
-        self.system = request.system if has_system else None
-        self.start = self.checksum = crc32(request.tools.wire, crc32(self.system.wire if self.system else b""))
-        """Of the tools and the system prompt; and of the whole prompt."""
-        self.parts: list[bytes] = []
+        self._parts: list[bytes] = []
+        """Up to the model's last turn, like the checksum."""
+        self._checksum = start
+        self._heard: list[Message] = []
+        """All that has come since."""
         self._ends: list[tuple[int, Message]] = []
-        self._explained: frozenset[str] = frozenset()
-        messages = list(request.messages) if has_system else [request.system, *request.messages]
-        form, done, before = (self._form, self.start), 0, request.system.progress
-        if before and before.form == form and before.messages == messages[: len(before.messages)]:
-            done, self.parts, self._ends = len(before.messages), list(before.parts), list(before.ends)
-            self._explained, self.checksum = before.explained, before.checksum
-        for place, message in enumerate(messages[done:], done):
-            if message.role == "assistant":
-                self._add_heard(messages[done:place])
-                self._add_said(message)
-                done = place + 1
-        request.system.progress = _Progress(
-            form, messages[:done], list(self.parts), list(self._ends), self._explained, self.checksum
-        )
-        if messages[done:]:
-            self._add_heard(messages[done:])
+        """The parts at which a request may have ended."""
+        self._explained: set[str] = set()
+        self.extend(opening)
 
-    def mark_for_cache(self, request: Request, mark: Callable[[Json], Json]) -> None:
+    def extend(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            if message.role != "assistant":
+                self._heard.append(message)
+                continue
+            self._add(self._heard_part() if self._heard else serialised(self._translate([USER_GAP]))[1:-1])
+            if self._heard:
+                self._ends.append((len(self._parts) - 1, last := self._heard[-1]))
+                self._explained |= {last.shape.reminder} if last.shape else set()
+            self._heard = []
+            self._add(self._said_part(message))
+
+    def sent(self, mark: Mark | None, tool_choice: str) -> Sent:
         """The last mark writes the cache. The others stand where earlier requests ended, so that they read it."""
-        cache = self.start, str(request.options.get("tool_choice"))  # Claude keeps a cache for each tool_choice
-        latest = self._ends[-2:]
-        if not any(cache in message.cached_in for _, message in latest):
-            latest += [end for end in self._ends[-3::-1] if cache in end[1].cached_in][:1]
-        for place, message in latest:
-            *items, last = orjson.loads(b"[%b]" % self.parts[place])
-            self.parts[place] = orjson.dumps([*items, mark(last)])[1:-1]
-            message.cached_in |= {cache}
-
-    def _add_heard(self, heard: list[Message]) -> None:
-        """All that came between two of the model's turns."""
-        if not heard:
-            return self._add(serialised(self._translate([USER_GAP]))[1:-1])
-        last, shape = heard.pop(), ""
-        if last.shape:  # spelled out once in a prompt, and named after that
-            shape = last.shape.reminder if last.shape.reminder in self._explained else last.shape.explanation
-            self._explained |= {last.shape.reminder}
-        if last.translated_for != (key := (self._form, heard, shape)):
-            asked = last.data | {"content": f"{last.content}\n\n{shape}"} if shape else last.data
-            self._keep(last, key, self._alternating([*(message.data for message in heard), asked]))
-        self._ends.append((len(self.parts), last))
-        self._add(last.translated)
-
-    def _add_said(self, message: Message) -> None:
-        """Claude refuses reasoning whose prompt has since changed, and OpenAI drops it."""
-        is_valid = message.bound_to in (None, self.checksum)
-        if message.translated_for != (key := (self._form, is_valid)):
-            self._keep(message, key, [self._sendable(message, is_valid)])
-        self._add(message.translated)
+        parts, checksum, latest = list(self._parts), self._checksum, self._ends[-2:]
+        if self._heard:
+            latest = [*self._ends[-1:], (len(parts), self._heard[-1])]
+            parts.append(self._heard_part())
+            checksum = crc32(parts[-1], checksum)
+        if mark:
+            cache = self._start, tool_choice  # Claude keeps a cache for each tool_choice
+            if not any(cache in message.cached_in for _, message in latest):
+                latest += [end for end in reversed(self._ends) if cache in end[1].cached_in][:1]
+            for place, message in latest:
+                *items, last = orjson.loads(b"[%b]" % parts[place])
+                parts[place] = orjson.dumps([*items, mark(last)])[1:-1]
+                message.cached_in |= {cache}
+        return parts, checksum
 
     def _add(self, part: bytes) -> None:
-        self.parts.append(part)
-        self.checksum = crc32(part, self.checksum)
+        self._parts.append(part)
+        self._checksum = crc32(part, self._checksum)
+
+    def _heard_part(self) -> bytes:
+        *earlier, last = self._heard
+        shape = ""
+        if last.shape:  # spelled out once in a prompt, and named after that
+            shape = last.shape.reminder if last.shape.reminder in self._explained else last.shape.explanation
+        if last.translated_for != (key := (self._form, earlier, shape)):
+            asked = last.data | {"content": f"{last.content}\n\n{shape}"} if shape else last.data
+            self._keep(last, key, self._alternating([*(message.data for message in earlier), asked]))
+        return last.translated
+
+    def _said_part(self, message: Message) -> bytes:
+        """Claude refuses reasoning whose prompt has since changed, and OpenAI drops it."""
+        is_valid = message.bound_to in (None, self._checksum)
+        if message.translated_for != (key := (self._form, is_valid)):
+            self._keep(message, key, [self._sendable(message, is_valid)])
+        return message.translated
 
     def _keep(self, message: Message, key: object, messages: list[Json]) -> None:
         items = self._translate(messages)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from simlib.models.apis.fields import as_dict, as_text, bearer, body_of, dicts_in, function_call, options_of, plain_id
-from simlib.models.apis.prompt import Prompt
+from simlib.models.apis.fields import as_dict, as_text, body_of, dicts_in, function_call, options_of, plain_id
+from simlib.models.apis.prompt import checksum_of_start, prompt_of
 from simlib.models.messages import NATIVE, Json, Request
 from simlib.models.settings import ModelSettings
 
@@ -13,26 +13,22 @@ PATH = "/responses"
 _ENDINGS = {"completed": "stop", "max_output_tokens": "length"}
 
 
-def headers(key: str | None, model: ModelSettings) -> dict[str, str]:
-    return bearer(key)
-
-
 def body(request: Request, model: ModelSettings) -> tuple[bytes, int]:
-    prompt, options = Prompt(request, model, _items), options_of(request, model)
+    (parts, checksum), options = prompt_of(request, model, _items), options_of(request, model)
     choice, effort = options.get("tool_choice"), options.get("reasoning_effort")
     fields = {name: options.get(name) for name in ("temperature", "top_p", "parallel_tool_calls")} | {
         "store": False,
-        "instructions": prompt.system and prompt.system.content,
+        "instructions": request.system.content if request.has_system else None,
         "max_output_tokens": options.get("max_completion_tokens") or options.get("max_tokens"),
         "tool_choice": _flat(choice) if isinstance(choice, dict) else choice,
         "text": {"format": _flat(options["response_format"])} if "response_format" in options else None,
-        "prompt_cache_key": f"simlib-{prompt.start:x}" if model.is_gpt else None,
+        "prompt_cache_key": f"simlib-{checksum_of_start(request):x}" if model.is_gpt else None,
     }
     if effort == "none":
         fields["reasoning"] = {"effort": effort}
     elif effort:  # a model that cannot reason refuses these
         fields |= {"reasoning": {"effort": effort, "summary": "auto"}, "include": ["reasoning.encrypted_content"]}
-    return body_of(fields, model, request.tools.translated(_tool), b"input", prompt.parts), prompt.checksum
+    return body_of(fields, model, request.tools.translated(_tool), b"input", parts), checksum
 
 
 def _flat(nested: Json) -> Json:
