@@ -34,6 +34,10 @@ class BoundTool(NamedTuple):
     spec: dict[str, Any]
     call: Callable[[Mapping[str, Any]], ToolResult]
 
+    @property
+    def name(self) -> str:
+        return str(self.spec["function"]["name"])
+
 
 def bind(function: Tool) -> BoundTool:
     model = _arguments_model(getattr(function, "__func__", function))
@@ -61,21 +65,21 @@ class Toolbox:
     """The tools of one agent."""
 
     def __init__(self, tools: Iterable[Tool | BoundTool] = ()) -> None:
-        self._tools: dict[str, BoundTool] = {}
+        self.tools: dict[str, BoundTool] = {}
         for tool in (tool if isinstance(tool, BoundTool) else bind(tool) for tool in tools):
-            if self._tools.setdefault(name := tool.spec["function"]["name"], tool) is not tool:
-                raise InputError(f"Two tools are called {name}. Rename yours, or leave the other out.")
-        self.specs = [tool.spec for tool in self._tools.values()]
+            if self.tools.setdefault(tool.name, tool) is not tool:
+                raise InputError(f"Two tools are called {tool.name}. Rename yours, or leave the other out.")
+        self.specs = [tool.spec for tool in self.tools.values()]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._tools
+        return name in self.tools
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
-        if name not in self._tools:
-            return ToolResult.refusal(f"You have no tool named {name[:80]!r}. {suggest(name, self._tools)}".strip())
+        if name not in self.tools:
+            return ToolResult.refusal(f"You have no tool named {name[:80]!r}. {suggest(name, self.tools)}".strip())
         if sum(len(value) for value in arguments.values() if isinstance(value, str)) > MAX_INPUT_CHARS:
             return ToolResult.refusal(f"The arguments are longer than the limit of {MAX_INPUT_CHARS:,} characters.")
-        return self._tools[name].call(arguments)
+        return self.tools[name].call(arguments)
 
 
 @cache

@@ -4,7 +4,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from simlib.memory.embedder import load_embedder
@@ -28,39 +28,31 @@ def make_ready(embedding_model: str) -> None:
         _client()
 
 
-class VectorIndex:
-    def __init__(self, embedding_model: str) -> None:
-        make_ready(embedding_model)
-        self._embed = load_embedder(embedding_model)
-        name = uuid.uuid4().hex  # clients in one process share their collections
-        space = {"hnsw": {"space": "cosine"}}
-        self._collection = _client().create_collection(name, embedding_function=None, configuration=space)
-        weakref.finalize(self, _client().delete_collection, name).atexit = False
-        self._indexed: set[str] = set()
-
-    def nearest(self, notes: Mapping[str, str], query: str, count: int) -> list[str]:
-        """The ids of the closest notes. Notes are embedded when first searched, so a replay embeds none."""
-        if gone := self._indexed - notes.keys():
-            self._collection.delete(ids=list(gone))
-        added = [id for id in notes if id not in self._indexed]
-        for start in range(0, len(added), 1000):
-            batch = added[start : start + 1000]
-            self._collection.add(ids=batch, embeddings=[self._embed(notes[id]) for id in batch])
-        self._indexed = set(notes)
-        found = self._collection.query(query_embeddings=[self._embed(query)], n_results=count, include=[])
-        return list(found["ids"][0])
-
-
 class Similarity:
-    """Searches of one changing set of texts. Nothing is loaded until the first."""
+    """Searches of one changing set of texts. Nothing is loaded until the first, and a replay makes none."""
 
     def __init__(self, embedding_model: str, journal: Journal, agent_id: str) -> None:
         self._embedding_model, self._journal, self._agent_id = embedding_model, journal, agent_id
-        self._index: VectorIndex | None = None
+        self._indexed: set[str] = set()
 
     def nearest(self, texts: Mapping[str, str], query: str, count: int) -> list[str]:
-        self._index = self._index or VectorIndex(self._embedding_model)
-        return self._index.nearest(texts, query, count) if texts else []
+        """The ids of the closest texts."""
+        collection, embed = self._collection, load_embedder(self._embedding_model)
+        if gone := self._indexed - texts.keys():
+            collection.delete(ids=list(gone))
+        added = [id for id in texts if id not in self._indexed]
+        for start in range(0, len(added), 1000):
+            batch = added[start : start + 1000]
+            collection.add(ids=batch, embeddings=[embed(texts[id]) for id in batch])
+        self._indexed = set(texts)
+        return collection.query(query_embeddings=[embed(query)], n_results=count, include=[])["ids"][0] if texts else []
+
+    @cached_property
+    def _collection(self) -> Any:
+        make_ready(self._embedding_model)
+        name = uuid.uuid4().hex  # clients in one process share their collections
+        weakref.finalize(self, _client().delete_collection, name).atexit = False
+        return _client().create_collection(name, embedding_function=None, configuration={"hnsw": {"space": "cosine"}})
 
     def journalled(self, purpose: str, texts: Mapping[str, str], query: str, count: int) -> list[str]:
         """The index breaks ties differently from build to build, so its answer is an input like a model's."""

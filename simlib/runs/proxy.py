@@ -1,13 +1,16 @@
 """A loopback address in OpenAI's format, through which a scaffold's calls reach the run's model."""
 
 import secrets
+import socket
 import threading
 import time
 from collections.abc import Callable
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
 import orjson
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import request_response
 
 from simlib.core.errors import Paused
 from simlib.models.messages import NATIVE, Json, parse_json, without
@@ -20,58 +23,41 @@ class ModelProxy:
 
     def __init__(self, complete: Callable[[Json], Json]) -> None:
         """`complete` takes a request's body, and gives the gateway's reply."""
-        self.api_key = key = f"simlib-{secrets.token_urlsafe(24)}"
-
-        class Handler(BaseHTTPRequestHandler):
-            protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
-
-            def do_POST(self) -> None:
-                size = self.headers.get("Content-Length", "")
-                if not secrets.compare_digest(self.headers.get("Authorization", "").encode(), f"Bearer {key}".encode()):
-                    self._refuse(401, "invalid_api_key", "Use game.api_key.")
-                elif not self.path.endswith("/chat/completions"):
-                    self._refuse(404, "not_found", "This address serves /chat/completions alone.")
-                elif not size.isdecimal() or int(size) > MAX_REQUEST_BYTES:
-                    self._refuse(413, "too_large", f"A request needs a Content-Length up to {MAX_REQUEST_BYTES:,}.")
-                else:
-                    self._answer(self.rfile.read(int(size)))
-
-            def _answer(self, content: bytes) -> None:
-                try:
-                    body = parse_json(content)
-                    completion = _completion(complete(body))
-                except Paused as pause:
-                    code = "context_length_exceeded" if pause.reason == "context_overflow" else pause.reason
-                    self._refuse(400, code, str(pause))  # a 400, so that no client tries again
-                except Exception as error:  # if it stops the run, the scaffold's game raises it again
-                    self._refuse(400, "invalid_request", str(error))
-                else:
-                    is_streamed = body.get("stream")
-                    self._send(200, _as_events(completion) if is_streamed else orjson.dumps(completion), is_streamed)
-
-            def _refuse(self, status: int, code: str, message: str) -> None:
-                self.close_connection = True
-                error = {"message": message, "type": "invalid_request_error", "code": code}
-                self._send(status, orjson.dumps({"error": error}))
-
-            def _send(self, status: int, content: bytes, is_streamed: object = False) -> None:
-                self.send_response(status)
-                self.send_header("Content-Type", "text/event-stream" if is_streamed else "application/json")
-                self.send_header("Content-Length", str(len(content)))
-                self.send_header("Connection", "close" if self.close_connection else "keep-alive")
-                self.end_headers()
-                self.wfile.write(content)
-
-            def log_message(self, *_: Any) -> None:
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.base_url = f"http://127.0.0.1:{self._server.server_port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        self._complete, self.api_key = complete, f"simlib-{secrets.token_urlsafe(24)}"
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self.base_url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        config = uvicorn.Config(request_response(self._answer), log_config=None, access_log=False, lifespan="off")
+        self._server = uvicorn.Server(config)
+        threading.Thread(target=self._server.run, args=([listener],), daemon=True).start()
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.should_exit = True
+
+    async def _answer(self, request: Request) -> Response:
+        key, size = request.headers.get("authorization", ""), request.headers.get("content-length", "")
+        if not secrets.compare_digest(key.encode(), f"Bearer {self.api_key}".encode()):
+            return _refusal(401, "invalid_api_key", "Use game.api_key.")
+        if not request.url.path.endswith("/chat/completions"):
+            return _refusal(404, "not_found", "This address serves /chat/completions alone.")
+        if not size.isdecimal() or int(size) > MAX_REQUEST_BYTES:
+            return _refusal(413, "too_large", f"A request needs a Content-Length up to {MAX_REQUEST_BYTES:,}.")
+        try:
+            body = parse_json(await request.body())
+            completion = _completion(self._complete(body))
+        except Paused as pause:
+            code = "context_length_exceeded" if pause.reason == "context_overflow" else pause.reason
+            return _refusal(400, code, str(pause))  # a 400, so that no client tries again
+        except Exception as error:  # if it stops the run, the scaffold's game raises it again
+            return _refusal(400, "invalid_request", str(error))
+        if body.get("stream"):
+            return Response(_as_events(completion), media_type="text/event-stream")
+        return Response(orjson.dumps(completion), media_type="application/json")
+
+
+def _refusal(status: int, code: str, message: str) -> Response:
+    error = {"message": message, "type": "invalid_request_error", "code": code}
+    return Response(orjson.dumps({"error": error}), status, media_type="application/json")
 
 
 def _completion(reply: Json) -> Json:

@@ -1,19 +1,19 @@
 """A user's own agent in the first seat, with the run's model behind a loopback address."""
 
 import threading
-from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from simlib.core.errors import InputError, Paused
 from simlib.models.messages import NATIVE, Json, Message, Request, ToolSpecs, without
-from simlib.runs.proxy import ModelProxy
+from simlib.models.settings import ModelSettings
 from simlib.runs.seat import Game
 
 if TYPE_CHECKING:
+    from simlib.runs.proxy import ModelProxy
     from simlib.runs.runner import OpenRun
-
-Result = TypeVar("Result")
 
 _PASSED_ON = (
     *("tool_choice", "response_format", "parallel_tool_calls", "stop", "top_p", "seed"),
@@ -50,10 +50,6 @@ class ScaffoldGame(Game):
         return self._stop is not None or super().done
 
     @property
-    def day(self) -> int:
-        return self._open.engine.days_done + (not super().done)
-
-    @property
     def briefing(self) -> str:
         if not self.restarted or self._has_moved:
             return super().briefing
@@ -62,9 +58,9 @@ class ScaffoldGame(Game):
         return f"{self._agent.system.content}\n\n{notice}\n\n{self.news}"
 
     def call(self, tool: str, /, **arguments: Any) -> str:
-        with self._one_at_a_time:
+        with self._turn():
             self._has_moved = True
-            return self._until_stopped(lambda: Game.call(self, tool, **arguments))
+            return super().call(tool, **arguments)
 
     def play(self, scaffold: Callable[["ScaffoldGame"], object]) -> None:
         """Frameworks wrap or swallow exceptions, so whatever stopped the run is raised again from here."""
@@ -83,58 +79,52 @@ class ScaffoldGame(Game):
                 self._proxy.close()
 
     @cached_property
-    def _proxy(self) -> ModelProxy:
-        if self._agent.setup.scaffold_model is None:
+    def _proxy(self) -> "ModelProxy":
+        from simlib.runs.proxy import ModelProxy  # its server is slow to import
+
+        if (model := self._agent.setup.scaffold_model) is None:
             raise InputError("The scaffold asks for game.base_url, but the run has no model. Set model.name.")
-        return ModelProxy(self._complete)
+        return ModelProxy(partial(self._complete, model))
 
-    def _until_stopped(self, act: Callable[[], Result]) -> Result:
-        if self._stop:
-            raise self._stop
-        try:
-            return act()
-        except BaseException as error:
-            # A scaffold may recover from a bad argument, and from an overflow of the context that it manages.
-            is_overflow = isinstance(error, Paused) and error.reason == "context_overflow"
-            if not (is_overflow or isinstance(error, InputError)) or self._open.manifest.status != "running":
-                self._stop = error
-            raise
-
-    def _complete(self, body: Json) -> Json:
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """For a move or a model call. Whatever stops the run is kept, and raised at each later one."""
         with self._one_at_a_time:
+            if self._stop:
+                raise self._stop
+            try:
+                yield
+            except BaseException as error:
+                # A scaffold may recover from a bad argument, and from an overflow of the context that it manages.
+                is_overflow = isinstance(error, Paused) and error.reason == "context_overflow"
+                is_closed = self._open.manifest.status not in ("running", "finished")
+                if is_closed or not (is_overflow or isinstance(error, InputError)):
+                    self._stop = error
+                raise
+
+    def _complete(self, model: ModelSettings, body: Json) -> Json:
+        with self._turn():
             if super().done:
                 raise InputError("The run has ended.")
-            request, repeated = self._request(body)
-            return self._until_stopped(lambda: self._call_model(request, repeated))
+            request, repeated = self._request(model, body)
+            reply = self._open.engine.gateway.complete_unjournalled(request, model)
+            for call in reply["message"].get("tool_calls", ()):
+                self._calls_named += 1
+                call["id"] = call["id"] or f"call_{self._calls_named}"
+            if NATIVE in reply["message"]:
+                self._native[_identity(reply["message"])] = reply["message"][NATIVE]
+            self._sent = [request.system, *request.messages]
+            self._hand_in(reply | {"repeated": repeated, "sent": [_as_given(sent) for sent in self._sent[repeated:]]})
+            return reply
 
-    def _call_model(self, request: Request, repeated: int) -> Json:
-        model = self._agent.setup.scaffold_model
-        assert model
-        reply = self._open.engine.gateway.complete_unjournalled(request, model)
-        for call in reply["message"].get("tool_calls", ()):
-            self._calls_named += 1
-            call["id"] = call["id"] or f"call_{self._calls_named}"
-        if NATIVE in reply["message"]:
-            self._native[_identity(reply["message"])] = reply["message"][NATIVE]
-        self._sent = [request.system, *request.messages]
-        sent = [_as_given(message) for message in self._sent[repeated:]]
-        self._hand_in(reply | {"repeated": repeated, "sent": sent})
-        return reply
-
-    def _request(self, body: Json) -> tuple[Request, int]:
+    def _request(self, model: ModelSettings, body: Json) -> tuple[Request, int]:
         """With the number of messages that it repeats from the last: storing all each time would grow as a square."""
-        model = self._agent.setup.scaffold_model
-        assert model
         try:
             given = [_plain(message) for message in body["messages"]]
-            pairs = enumerate(zip(self._sent, given, strict=False))
-            same = next(
-                (place for place, (old, new) in pairs if _as_given(old) != new), min(len(self._sent), len(given))
-            )
-            first, *rest = [
-                *self._sent[:same],
-                *(Message(self._with_reasoning(data), model.name) for data in given[same:]),
-            ]
+            are_same = [_as_given(old) == new for old, new in zip(self._sent, given, strict=False)]
+            same = [*are_same, False].index(False)
+            added = [Message(self._with_reasoning(data), model.name) for data in given[same:]]
+            first, *rest = *self._sent[:same], *added
             tools = ToolSpecs(body.get("tools") or ())
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise InputError(f"The request is not a chat completion with text and function tools: {error!r}") from None

@@ -76,7 +76,7 @@ class Game:
 
     @property
     def day(self) -> int:
-        return self._open.engine.days_done + (not self.done)
+        return self._open.engine.days_done + (self._open.manifest.status != "finished")
 
     @property
     def done(self) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -147,18 +146,17 @@ class _Trial:
         if self._worker.step():
             return "ok", ""
         return "failed", (
-            f"Asked to call a tool, it said {_last_words(self._worker)}\n"
+            f"Asked to call a tool, it said {_said(self._worker)[-1][:200]!r}\n"
             "Give the server a chat template that has tools, or choose another model.name."
         )
 
     def tool_result(self) -> Outcome:
         self._worker.work(max_turns=3)
         self._has_used_tools = True
-        said = (message.content for message in self._worker.history.messages if message.role == "assistant")
-        if any(_CRATES in re.sub(r"\D", "", text) for text in said):
+        if any(_CRATES in re.sub(r"\D", "", text) for text in _said(self._worker)):
             return "ok", ""
         return "failed", (
-            f"A tool gave {_CRATES}, but it said {_last_words(self._worker)}\n"
+            f"A tool gave {_CRATES}, but it said {_said(self._worker)[-1][:200]!r}\n"
             "Give the server a chat template that shows tool results, or choose another model.name."
         )
 
@@ -170,7 +168,7 @@ class _Trial:
             return "ok", f"By {mode}."
         others = " or ".join(other for other in ("json_schema", "tools", "json", "md_json") if other != mode)
         advice = f"Set {chat_or(self._model)}model.structured_mode to {others}."
-        return "failed", f"By {mode}, it said {_last_words(agent)}\n{advice}"
+        return "failed", f"By {mode}, it said {_said(agent)[-1][:200]!r}\n{advice}"
 
     def usage(self) -> Outcome:
         if any(None in (bill["prompt_tokens"], bill["completion_tokens"]) for bill in self._bills):
@@ -184,10 +182,12 @@ class _Trial:
 
     def cache(self) -> Outcome:
         size = min(CACHED_PREFIX_TOKENS, self._window - _ROOM_FOR_THE_TALK)
-        ask = partial(self._counts_after, self._agent("reader", Toolbox()))
-        ask(f"{_FILLER * (size // estimate_tokens(_FILLER.strip()))}\n\nReply with OK.")
+        reader = self._agent("reader", Toolbox())
+        reader.chat(f"{_FILLER * (size // estimate_tokens(_FILLER.strip()))}\n\nReply with OK.")
         for _ in range(2):  # a provider may miss once, or take a moment to write
-            sent, cached = ask("Reply with OK again.")
+            reader.chat("Reply with OK again.")
+            bill = self._bills[-1]
+            sent, cached = bill["prompt_tokens"] or bill["context_tokens"], bill["cached_tokens"] or 0
             if cached > sent / 2:
                 return "ok", f"{cached:,} of {sent:,} prompt tokens were read from it."
         model, missed = self._model, f"Only {cached:,} of {sent:,} prompt tokens were reported as read from it."
@@ -201,17 +201,11 @@ class _Trial:
         advice = "Try a model.base_url that passes the cache on" if model.chosen_api == api else f"Set model.api={api}"
         return "failed", f"{missed} A run would pay in full for every prompt. {advice}."
 
-    def _counts_after(self, agent: Agent, text: str) -> tuple[int, int]:
-        agent.chat(text)
-        bill = self._bills[-1]
-        return bill["prompt_tokens"] or bill["context_tokens"], bill["cached_tokens"] or 0
-
     def _agent(self, name: str, tools: Toolbox) -> Agent:
         agent = Agent(self._runtime, name, name, tools.specs, tools.call)
         agent.set_up(AgentSetup(self._model, "", ContextSettings()), _SYSTEM, ScriptedPlayer)
         return agent
 
 
-def _last_words(agent: Agent) -> str:
-    said = [message.content for message in agent.history.messages if message.role == "assistant"]
-    return repr(said[-1][:200])
+def _said(agent: Agent) -> list[str]:
+    return [message.content for message in agent.history.messages if message.role == "assistant"]

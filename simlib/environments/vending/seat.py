@@ -3,11 +3,10 @@
 from functools import partial
 
 from simlib.agents.agent import Agent
-from simlib.agents.equipment import extra_tools
+from simlib.agents.equipment import Memories, extra_tools
 from simlib.agents.runtime import Runtime
 from simlib.agents.sub_agent import Delegation
 from simlib.agents.tools import BoundTool, Tool, ToolResult
-from simlib.environments.memories import Memories
 from simlib.environments.study import RESIGN
 from simlib.environments.vending.briefing import briefing_values
 from simlib.environments.vending.mail.mailbox import ADDRESS
