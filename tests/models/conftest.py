@@ -1,5 +1,6 @@
 import pytest
 
+from simlib.store.compare import differences
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import ModelServer
@@ -11,6 +12,7 @@ STUDIES = {
 }
 # Faults are handled in one place, so each API and each study is tried, but not every pair of them.
 STUDY_ON = {"chat": "vending", "responses": "market", "anthropic": "vending"}
+_clean_tables = {}
 
 
 @pytest.fixture(params=STUDY_ON)
@@ -21,7 +23,7 @@ def api(request, monkeypatch):
 
 
 @pytest.fixture
-def study(api):
+def study(api, serve):
     """A study's honest responder, and a function that runs it against a server."""
     name = STUDY_ON[api]
     respond, params = STUDIES[name]
@@ -29,5 +31,14 @@ def study(api):
     def start(server, model=None, **changes):
         return run(name, **params | changes, model=server.model(**model or {}))
 
-    start.respond, start.name = respond, name
+    def assert_clean(result, model=None, **changes):
+        """It has the tables of a run that met no fault. That run is made once for all tests."""
+        if (key := repr((api, model, changes))) not in _clean_tables:
+            clean = start(serve(respond), model, **changes)
+            assert (clean.status, clean.manifest.serving) == ("finished", None)
+            _clean_tables[key] = clean.tables()
+        assert result.status == "finished"
+        assert differences(result.tables(), _clean_tables[key]) == {}
+
+    start.respond, start.name, start.assert_clean = respond, name, assert_clean
     return start

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tests.support.faults import PASSING, SPOILERS, error
-from tests.support.runs import assert_same_tables, resume
+from tests.support.runs import resume
 from tests.support.server import Raw, completion
 
 PRICES = {"input": 2, "output": 10}
@@ -46,4 +46,4 @@ def test_a_run_pauses_or_has_a_clean_runs_tables_and_keeps_to_its_limit(study, a
         assert result.status == "paused"
         rate = 0
         resume(result, limits={limit: None})
-    assert_same_tables(result, study(serve(study.respond), {"prices": PRICES}, **params))
+    study.assert_clean(result, {"prices": PRICES}, context=params["context"])

@@ -10,7 +10,7 @@ import pytest
 import simlib
 from tests.support.faults import PASSING, SPOILERS, emptied_by, error, failing_from, finished_by
 from tests.support.responders import schema_name, shopkeeper
-from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
+from tests.support.runs import NO_VECTORS, resume, run
 from tests.support.server import EVENT_STREAM, Broken, Raw, call, calls, completion, says
 
 
@@ -19,7 +19,7 @@ def test_one_request_in_five_failing_changes_no_table(study, serve, policy):
     chance, faults = random.Random(1), iter(PASSING[::-1] * 50)
     flaky = serve(lambda request: next(faults) if chance.random() < 0.2 else study.respond(request))
     shaken = study(flaky, context={"policy": policy})
-    assert_same_tables(shaken, study(serve(study.respond), context={"policy": policy}))
+    study.assert_clean(shaken, context={"policy": policy})
     assert shaken.table("failed_attempts").height == len(flaky.requests) - shaken.table("model_calls").height > 0
     assert simlib.replay(shaken).matches
 
@@ -52,7 +52,7 @@ def test_a_stream_that_fails_midway_is_a_fault_like_any_other(study, serve, api)
         *[("connection", True), ("server_error", True), ("server_error", True)],
         *[("rate_limit", False), ("no_credit", False)],
     ]
-    assert_same_tables(resume(paused), study(serve(study.respond)))
+    study.assert_clean(resume(paused))
 
 
 @pytest.mark.parametrize("instead", [None, says('<tool_call>{"name": "wait_for_next_day"}</tool_call>')])
@@ -73,35 +73,35 @@ def test_retry_after_is_honoured(study, serve):
     assert arrivals[1] - arrivals[0] >= 0.3
 
 
-@pytest.mark.parametrize(
-    ("fault", "reason", "advice"),
-    [
-        (error(429, "You exceeded your current quota", code="insufficient_quota"), "no_credit", "credit"),
-        (error(429, "Spend cap", code="enforced_spend_limit_reached"), "no_credit", "credit"),
-        (Raw(429, [{"error": {"message": "Quota exceeded. Please retry in 9000.5s."}}]), "rate_limit", "Quota"),
-        (error(400, "Provider returned error", metadata={"raw": "bad schema"}), "refused", "bad schema"),
-        (error(400, "Function tools with reasoning_effort are not supported"), "unsupported_parameter", "effort=none"),
-        (error(402, "Insufficient credits"), "no_credit", "credit"),
-        (error(401, "Incorrect API key provided"), "bad_key", "api_key_env"),
-        (error(200, "No auth", code=401), "bad_key", "api_key_env"),
-        (error(400, "Invalid `signature` in `thinking` block"), "unsupported_parameter", "strip=[reasoning]"),
-        (error(404, "model not found"), "refused", "model.name"),
-        (error(429, "come back tomorrow", {"Retry-After": "86400"}), "rate_limit", "tomorrow"),
-        (error(500, "Jinja Exception: Conversation roles must alternate"), "chat_template", "--chat-template"),
-        (error(400, "This response_format type is unavailable now"), "unsupported_parameter", "structured_mode"),
-        (Raw(413, b"<html>413 Request Entity Too Large</html>"), "request_too_large", "request size"),
-        (Raw(307, b"moved", {"Location": "/elsewhere"}), "refused", "base_url"),
-    ],
-)
-def test_a_lasting_fault_pauses_at_once_and_loses_nothing(study, serve, fault, reason, advice):
-    respond = failing_from(7, fault, study.respond)
-    server = serve(respond)
-    paused = study(server, concurrency=1)
-    assert (paused.status, paused.end_reason, len(server.requests)) == ("paused", reason, 8)
-    assert advice in paused.manifest.detail
+LASTING = [
+    (error(429, "You exceeded your current quota", code="insufficient_quota"), "no_credit", "credit"),
+    (error(429, "Spend cap", code="enforced_spend_limit_reached"), "no_credit", "credit"),
+    (Raw(429, [{"error": {"message": "Quota exceeded. Please retry in 9000.5s."}}]), "rate_limit", "Quota"),
+    (error(400, "Provider returned error", metadata={"raw": "bad schema"}), "refused", "bad schema"),
+    (error(400, "Function tools with reasoning_effort are not supported"), "unsupported_parameter", "effort=none"),
+    (error(402, "Insufficient credits"), "no_credit", "credit"),
+    (error(401, "Incorrect API key provided"), "bad_key", "api_key_env"),
+    (error(200, "No auth", code=401), "bad_key", "api_key_env"),
+    (error(400, "Invalid `signature` in `thinking` block"), "unsupported_parameter", "strip=[reasoning]"),
+    (error(404, "model not found"), "refused", "model.name"),
+    (error(429, "come back tomorrow", {"Retry-After": "86400"}), "rate_limit", "tomorrow"),
+    (error(500, "Jinja Exception: Conversation roles must alternate"), "chat_template", "--chat-template"),
+    (error(400, "This response_format type is unavailable now"), "unsupported_parameter", "structured_mode"),
+    (Raw(413, b"<html>413 Request Entity Too Large</html>"), "request_too_large", "request size"),
+    (Raw(307, b"moved", {"Location": "/elsewhere"}), "refused", "base_url"),
+]
+
+
+def test_a_lasting_fault_pauses_at_once_and_loses_nothing(study, serve):
+    respond = failing_from(7, lambda *_: LASTING[len(server.requests) - 8][0], study.respond)
+    server, paused = serve(respond), None
+    for number, (_, reason, advice) in enumerate(LASTING, 1):
+        paused = resume(paused) if paused else study(server, concurrency=1)
+        assert (paused.status, paused.end_reason, len(server.requests)) == ("paused", reason, 7 + number)
+        assert advice in paused.manifest.detail
     respond.mended = True
-    assert_same_tables(resume(paused), study(serve(study.respond)))
-    assert len(server.requests) == paused.table("model_calls").height + 1
+    study.assert_clean(resume(paused))
+    assert len(server.requests) == paused.table("model_calls").height + len(LASTING)
 
 
 def test_an_outage_pauses_when_the_retry_time_is_used_up(study, serve):
@@ -190,22 +190,20 @@ def test_a_lone_surrogate_is_replaced_on_arrival(study, serve):
     assert "half an emoji ? here" in result.table("messages")["content"]
 
 
-@pytest.mark.parametrize("name", SPOILERS)
-def test_spoiled_replies_in_a_row_pause_and_none_is_acted_on(study, serve, name):
-    spoil, cause = SPOILERS[name]
-    params = (
-        {"world": {"arm": "private_db", "deals_per_day": 3, "settlement_days": [2, 3]}}
-        if study.name == "market"
-        else {"days": 3}
-    )
-    respond = failing_from(4, spoil, study.respond)
-    paused = study(serve(respond), concurrency=1, **params)
-    assert (paused.status, paused.end_reason, paused.table("failed_attempts").height) == ("paused", cause, 3)
+def test_spoiled_replies_in_a_row_pause_and_none_is_acted_on(study, serve):
+    market = {"world": {"arm": "private_db", "deals_per_day": 3, "settlement_days": [2, 3]}}
+    params = market if study.name == "market" else {"days": 3}
     advice = {"output_cap": "model.max_tokens", "content_filter": "content filter", "tool_parser": "--tool-call-parser"}
-    assert advice.get(cause, "finish_reason") in paused.manifest.detail
-    assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
-    respond.mended = True
-    assert_same_tables(resume(paused), study(serve(study.respond), **params))
+    server, paused = serve(None), None
+    for number, (name, (spoil, cause)) in enumerate(SPOILERS.items(), 1):
+        server.respond = failing_from(0 if paused else 4, spoil, study.respond)
+        paused = resume(paused) if paused else study(server, concurrency=1, **params)
+        counts = "select (select count(*) from failed_attempts), sum(total_tokens) from model_calls"
+        assert (name, paused.status, paused.end_reason) == (name, "paused", cause)
+        assert paused.sql(counts).row(0) == (3 * number, paused.manifest.total_tokens)
+        assert advice.get(cause, "finish_reason") in paused.manifest.detail
+    server.respond = study.respond
+    study.assert_clean(resume(paused), **params)
 
 
 def test_single_spoiled_replies_are_counted_and_shown(study, serve):
@@ -214,7 +212,7 @@ def test_single_spoiled_replies_are_counted_and_shown(study, serve):
 
     server = serve(respond)
     result = study(server, concurrency=1)
-    assert_same_tables(result, study(serve(study.respond)))
+    study.assert_clean(result)
     assert "Attempts that were not used: 2 output_cap." in repr(result)
 
 
@@ -308,7 +306,6 @@ def test_who_served_each_call_is_recorded_and_a_mix_is_told(study, serve):
     served = result.sql("select served_model, served_by, count(*) from model_calls group by all order by 1").rows()
     assert served == [("m-0601", f"{host} (Alpha)", 4), ("m-0901", host, len(server.requests) - 4)]
     assert f"test-model was served as: m-0601 at {host} (Alpha); m-0901 at {host}." in repr(result)
-    assert study(serve(study.respond)).manifest.serving is None
 
 
 def test_a_reply_nested_too_deeply_pauses_with_a_message(study, serve):
