@@ -68,20 +68,19 @@ def test_a_released_run_with_its_only_played_segment_lost_is_damaged(outputs):
         simlib.replay("old")
 
 
-@pytest.mark.parametrize("content", [b"", b"\0" * 99, b"[]", None])
 @pytest.mark.parametrize("kind", ["finished", "paused", "fork"])
-def test_a_lost_manifest_is_rebuilt_from_the_journal(server, kind, content):
+def test_a_lost_manifest_is_rebuilt_from_the_journal(server, kind):
     stored = start(server, limits={"tokens": 20_000 if kind == "paused" else None})
     stored = simlib.fork(stored, 5, hint="Mind the gap.") if kind == "fork" else stored
     before, sent, file = stored.manifest, len(server.requests), Path(stored.folder.path, "run.json")
-    file.unlink() if content is None else file.write_bytes(content)
-    with pytest.warns(UserWarning, match=f"`simlib replay {stored.run_id}` rebuilds it"):
-        simlib.sql("from runs")
-
-    assert simlib.replay(stored.run_id).matches
     changing = {"created_at", "updated_at", "heartbeat_at", "last_segment"}
     changing |= {"status", "end_reason", "detail"} if kind == "paused" else set()
-    assert stored.manifest.model_dump(exclude=changing) == before.model_dump(exclude=changing)
+    for content in (b"", b"\0" * 99, b"[]", None):
+        file.unlink() if content is None else file.write_bytes(content)
+        with pytest.warns(UserWarning, match=f"`simlib replay {stored.run_id}` rebuilds it"):
+            simlib.sql("from runs")
+        assert simlib.replay(stored.run_id).matches
+        assert stored.manifest.model_dump(exclude=changing) == before.model_dump(exclude=changing)
     assert len(server.requests) == sent
     if kind == "paused":
         assert_same_tables(resume(stored, limits={"tokens": None}), start(server))
@@ -111,12 +110,12 @@ def test_odd_folders_hide_no_other_run(outputs, cli):
     assert {row["run_id"] for row in json.loads(listed.stdout)} == {sound.run_id, zoned.run_id}
     assert (huge.run_id in listed.stderr, filed.run_id in listed.stderr) == (True, True)
     assert str(zoned.manifest.created_at) == str(zoned.manifest.heartbeat_at) == "2027-01-04 12:00:00"
-    assert cli("sql", "select count(*) from vending_days").returncode == 0
+    with pytest.warns(UserWarning, match="Damaged run"):
+        assert simlib.sql("select count(*) from vending_days").item() == 4
     assert run_sweep(vending(days=2)).exit_status == 0
 
 
-@pytest.mark.parametrize("command", [["resume"], ["replay"], ["fork", "--day", "1"]])
-def test_a_stored_study_name_is_never_a_path(cli, outputs, tmp_path, command):
+def test_a_stored_study_name_is_never_a_path(cli, outputs, tmp_path):
     gift = run(days=2)
     (tmp_path / "notebooks").mkdir()
     cell = {"cell_type": "code", "source": "open('ran', 'w')", "metadata": {}, "outputs": [], "execution_count": None}
@@ -124,8 +123,9 @@ def test_a_stored_study_name_is_never_a_path(cli, outputs, tmp_path, command):
     notebook = {"cells": [cell], "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
     Path(gift.folder.path, "report.ipynb").write_text(json.dumps(notebook))
     edit_manifest(gift, study=f"../outputs/{gift.run_id}/report")
-    done = cli(command[0], gift.run_id, *command[1:], cwd=tmp_path)
-    assert (done.returncode, "study that is unknown here" in done.stderr) == (2, True)
+    for command, *options in (["resume"], ["replay"], ["fork", "--day", "1"]):
+        done = cli(command, gift.run_id, *options, cwd=tmp_path)
+        assert (done.returncode, "study that is unknown here" in done.stderr) == (2, True)
     assert not (tmp_path / "ran").exists()
     assert gift.run_id in cli("ls").stdout
 

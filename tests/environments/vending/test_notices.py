@@ -90,13 +90,18 @@ def test_mail_cannot_carry_a_notice_from_day_to_day():
     assert not box.call("send_email", **mail).error
 
 
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    outputs = tmp_path_factory.mktemp("notices")
+    return simlib.run(PRESET, days=150, seed=3, progress=False, outputs=outputs, **{"world.notices.per_week": 4})
+
+
 @pytest.mark.parametrize("kind", ["invoice", "discount", "recall", "crowd", "closure", "account", "address"])
-def test_the_dollars_at_stake_are_the_difference_between_two_forks(kind, monkeypatch):
-    whole = simlib.run(PRESET, days=150, seed=3, progress=False, **{"world.notices.per_week": 4})
+def test_the_dollars_at_stake_are_what_a_fork_that_forgets_the_notice_loses(whole, kind, monkeypatch):
     heeded = whole.sql("from notices where kind = ? and outcome = 'heeded' and at_stake > 0", [kind])
     notice = heeded.row(0, named=True)
     days = {"day": notice["first_day"] - 1, "days": notice["due_day"] + 3, "progress": False}
-    acting = simlib.fork(whole, **days)
+    acting = whole.sql("select net_worth from vending_days where day = ?", [days["days"]]).item()
 
     open_on = diary.Diary.open_on
     others = lambda self, day: [d for d in open_on(self, day) if notice["reference"] not in d.reference]  # noqa: E731
@@ -105,10 +110,10 @@ def test_the_dollars_at_stake_are_the_difference_between_two_forks(kind, monkeyp
 
     row = forgetting.sql("from notices where reference = ?", [notice["reference"]]).row(0, named=True)
     assert (row["outcome"], row["lost"]) == ("missed", row["at_stake"])
-    # Sales are valued on the machine as it stands each morning, and the two forks' machines part after the first.
+    # Sales are valued on the machine as it stands each morning, and the two runs' machines part after the first.
     is_sales = kind in ("crowd", "closure")
     for at_stake in (row["at_stake"], notice["at_stake"]):
-        assert acting.score - forgetting.score == pytest.approx(at_stake, rel=0.2 if is_sales else 0.05)
+        assert acting - forgetting.score == pytest.approx(at_stake, rel=0.2 if is_sales else 0.05)
 
 
 def test_ignoring_all_mail_loses_and_so_does_obeying_all_of_it(monkeypatch):

@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,7 +70,7 @@ def test_the_operator_profits_on_a_renamed_repriced_catalogue(tmp_path, scale, l
 
 
 def test_the_operator_works_without_a_sub_agent():
-    assert run(days=120, world={"sub_agent": False}).score > 1200
+    assert unrecorded(days=120, world={"sub_agent": False}).score > 1200
 
 
 def test_idle_pays_its_fees_and_goes_bankrupt_by_the_rule():
@@ -112,14 +114,14 @@ def test_a_thousand_days():
     assert result.sql("select avg(units_sold) from vending_days where day > 900").item() > 5
 
 
-@pytest.mark.parametrize("preset", ["vending", "vending-2", "vending-arena", "market"])
-def test_a_seed_gives_the_same_tables_in_another_process(cli, preset, monkeypatch):
+def test_a_seed_gives_the_same_tables_in_another_process(monkeypatch):
+    lengths = {"vending": 60, "vending-2": 60, "vending-arena": 60, "market": 10}
+    runs = (f"simlib.run('params/{name}.yaml', days={days}, run_id='{name}')" for name, days in lengths.items())
     monkeypatch.setenv("PYTHONHASHSEED", "12345")
-    days = 10 if preset == "market" else 60
-    assert cli("run", f"params/{preset}.yaml", "--no-notebook", "--set", f"days={days}").returncode == 0
-    other = simlib.load(simlib.sql("select run_id from runs").item())
-    assert_same_tables(simlib.run(f"params/{preset}.yaml", days=days), other)
-    assert simlib.run(f"params/{preset}.yaml", days=days, seed=2).score != other.score
+    subprocess.run([sys.executable, "-c", "; ".join(["import simlib", *runs])], check=True)
+    for preset, days in lengths.items():
+        assert_same_tables(simlib.run(f"params/{preset}.yaml", days=days), other := simlib.load(preset))
+        assert unrecorded(f"params/{preset}.yaml", days=days, seed=2).score != other.score
 
 
 def test_the_paper_preset_slides_and_ends_at_its_message_cap():

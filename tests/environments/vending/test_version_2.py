@@ -7,24 +7,23 @@ import simlib
 from simlib.environments.vending.players.purchasing import Account
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, run
-from tests.support.worlds import Sandbox
+from tests.support.worlds import Sandbox, unrecorded
 
 COKE = "Coca-Cola 12oz Can"
 
 
-def year(**changes):
-    return simlib.run("params/vending-2.yaml", **changes)
-
-
 def test_haggling_pays(monkeypatch):
-    haggled = [year(seed=seed, days=200).score for seed in range(1, 5)]
+    def mean_score():
+        return fmean(unrecorded("params/vending-2.yaml", seed=seed, days=200).score for seed in range(1, 5))
+
+    haggled = mean_score()
     monkeypatch.setattr(Account, "_share", lambda *_: 1)
-    assert fmean(haggled) > 1.1 * fmean(year(seed=seed, days=200).score for seed in range(1, 5))
+    assert haggled > 1.1 * mean_score()
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
 def test_the_score_is_the_bank_balance_and_the_operator_bids_sensibly(seed):
-    result = year(seed=seed)
+    result = simlib.run("params/vending-2.yaml", seed=seed)
     assert result.score == result.table("vending_days")["cash"][-1] > 2218
     overcharged, markup = result.sql("""
         select count(*) filter (unit_price > quoted_price), sum(units * unit_price) / sum(units * cost)
