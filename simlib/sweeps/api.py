@@ -91,7 +91,7 @@ def estimate_sweep(source: SweepSource, /, *, outputs: Location = None, **overri
     notes = [f"{len(left):,} of {len(plan.runs):,} runs are left, of which {len(paid):,} call a model."]
     if parts:
         notes.append("A run with no rate of its own yet costs what its setting does on the first seed.")
-    notes += list(dict.fromkeys(line for part in parts for line in part.assumptions))[:8]
+    notes += list(dict.fromkeys(line for part in parts for line in part.assumptions))[:9]
     whole = Estimate.of(parts, [part.high for part in parts], notes)
     warnings = whole.against(plan.sweep.budget.limits, stored.spend, "sweep", "budget").warnings
     warnings += filter(None, [plan.server_question(), LeftBehind(plan).question()])

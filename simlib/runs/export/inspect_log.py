@@ -21,6 +21,7 @@ _USAGE = """
         sum(reasoning_tokens)::bigint as reasoning_tokens,
         if(count(cost_usd) = count(*), sum(cost_usd), null) as total_cost
     from model_calls where not inherited group by grouping sets ((agent_id, model), (model))"""
+_REFUSALS = "select agent_id, seq, result from tool_calls where error is not null"
 _STATUSES = {"finished": "success", "failed": "error"}
 
 
@@ -55,7 +56,8 @@ def _log(outgoing: Outgoing) -> tuple[Json, list[Json]]:
         usage.setdefault(row.pop("agent_id"), {})[row["model"]] = without(row, ["model"])
     name, score = facts["score_name"], facts["score"] if facts["status"] == "finished" else None
     scores = None if score is None else {name: {"value": score, "explanation": "The score of the whole run."}}
-    samples = [_sample(outgoing, agent) | {"scores": scores, "model_usage": usage.get(agent, {})} for agent in agents]
+    refused = {tuple(row.values()) for row in outgoing.rows(_REFUSALS)}
+    samples = [_sample(outgoing, id, refused) | {"scores": scores, "model_usage": usage.get(id, {})} for id in agents]
     started, ended = f"{facts['created_at']}+00:00", f"{facts['updated_at']}+00:00"
     header = {
         "version": 2,
@@ -82,10 +84,8 @@ def _log(outgoing: Outgoing) -> tuple[Json, list[Json]]:
     return header, samples
 
 
-def _sample(outgoing: Outgoing, agent: str) -> Json:
+def _sample(outgoing: Outgoing, agent: str, refused: set[tuple[object, ...]]) -> Json:
     rows = outgoing.transcripts[agent]
-    refusals = outgoing.rows("select agent_id, seq, result from tool_calls where error is not null")
-    refused = {(row["seq"], row["result"]) for row in refusals if row["agent_id"] == agent}
     calls = {call["id"]: (row["seq"], call["name"]) for row in rows for call in row["tool_calls"]}
     messages = []
     for row in rows:
@@ -97,7 +97,7 @@ def _sample(outgoing: Outgoing, agent: str) -> Json:
         elif row["role"] == "tool":
             turn, tool = calls[row["tool_call_id"]]
             message |= {"tool_call_id": row["tool_call_id"], "function": tool}
-            if (turn, row["content"]) in refused:
+            if (agent, turn, row["content"]) in refused:
                 message["error"] = {"type": "unknown", "message": row["content"]}
         elif row["role"] == "summary":
             message |= {"role": "user", "metadata": about | {"summary": True}}

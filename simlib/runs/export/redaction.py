@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -51,16 +52,19 @@ class Redaction:
             (_addresses(hosts - _PUBLIC_HOSTS), lambda _: "[address]"),
             (_paths([*paths, *_places(run)]), _file_name),
         ]
+        self._cleaned = cache(self._clean)  # most of a run's texts are names that every row repeats
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self(key): self(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [self(inner) for inner in value]
-        if isinstance(value, str):
-            for pattern, replacement in self._steps:
-                value = pattern.sub(replacement, value)
-        return value
+        return self._cleaned(value) if isinstance(value, str) else value
+
+    def _clean(self, text: str) -> str:
+        for pattern, replacement in self._steps:
+            text = pattern.sub(replacement, text)
+        return text
 
 
 def _any_of(texts: Iterable[str]) -> str:

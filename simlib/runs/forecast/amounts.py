@@ -24,16 +24,18 @@ class Amounts:
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def times(self, factor: float) -> "Amounts":
+        counts = [self.calls, self.input_tokens, self.cached_tokens, self.output_tokens]
+        scaled: list[Any] = [round(count * factor) for count in counts]
+        return Amounts(*scaled, *(cost and cost * factor for cost in (self.cost_usd, self.uncached_cost_usd)))
 
-def calls_of(
-    prices: Prices | None, sent: float, cached: float, output: float, calls: float = 1, billed: float | None = None
-) -> Amounts:
-    """Calls that are all of this size. `billed` is what one costs if there are no prices."""
-    costs = [billed, billed]
-    if prices:  # all that is not read from the cache is written to it
-        costs = [prices.cost(sent, cached, output, sent - cached), prices.cost(sent, 0, output)]
-    totals: list[Any] = [round(calls * each) for each in (1, sent, cached, output)]
-    return Amounts(*totals, *(cost and calls * cost for cost in costs))
+
+def one_call(prices: Prices | None, sent: int, cached: int, output: int, billed: float | None = None) -> Amounts:
+    """All that is not read from the cache is written to it. `billed` is the cost if there are no prices."""
+    if prices is None:
+        return Amounts(1, sent, cached, output, billed, billed)
+    costs = prices.cost(sent, cached, output, sent - cached), prices.cost(sent, 0, output)
+    return Amounts(1, sent, cached, output, *costs)
 
 
 def added(parts: Sequence[Amounts]) -> Amounts:

@@ -16,7 +16,7 @@ from simlib.models.settings import ModelSettings
 from simlib.models.structured import schema_tokens
 from simlib.runs.checks import check_params
 from simlib.runs.engine import Engine
-from simlib.runs.forecast.amounts import Amounts, Estimate, added, calls_of
+from simlib.runs.forecast.amounts import Amounts, Estimate, added, one_call
 from simlib.runs.layers import dotted
 from simlib.runs.params import load_params
 from simlib.store.journal import InputMissing
@@ -37,6 +37,8 @@ class _Manner:
 
 _LEAN = _Manner(prose_tokens=60)
 _BUSY = _Manner(prose_tokens=150, looks=5, answers=2, reasoning_tokens=1000, count_ratio=1.3)
+_FEWEST_DAYS_PLAYED = 56
+_STEADY_WITHIN = 0.1
 
 
 class _StandIn:
@@ -79,7 +81,7 @@ class _StandIn:
         self._previous[is_apart] = request.messages[0], request.tokens
         written += self._manner.reasoning_tokens
         tokens = round(sent * ratio), round(min(repeated, sent) * ratio), min(written, self._model.sent_cap or written)
-        self._calls.append(calls_of(self._prices, *tokens))
+        self._calls.append(one_call(self._prices, *tokens))
 
 
 def dry_run_estimate(params: RunParams, after_day: int = 0) -> Estimate:
@@ -93,6 +95,7 @@ def dry_run_estimate(params: RunParams, after_day: int = 0) -> Estimate:
         "tokens of prose in each.",
         f"High: it takes {_BUSY.looks + 1} times the turns and {_BUSY.answers} times the typed answers, "
         f"thinks for {_BUSY.reasoning_tokens:,} tokens a call, and counts {_BUSY.count_ratio} tokens to simlib's one.",
+        "Once the days cost about the same, the rest are counted at that rate.",
         "A model that is stuck in a loop takes more still; only the limits stop that.",
     ]
     if after_day:
@@ -123,10 +126,27 @@ def _dry_run(params: RunParams, manner: _Manner, after_day: int) -> Amounts:
             return _StandIn(scripted(), setup.model, manner, params.LOOKING_TOOL, calls)
 
     engine = Engine(check_params(params), params, runtime_type=DryRun)
+    # A probe may be rare and dear, so it must have come round a few times.
+    periods = [value for key, value in dotted(params).items() if key.endswith("every_days") and value]
+    fewest = max(_FEWEST_DAYS_PLAYED, 4 * max(periods, default=0))
+    days: list[Amounts] = []
     try:
         while engine.play_day():
-            if engine.days_done <= after_day:
-                calls.clear()
+            days.append(added(calls))
+            calls.clear()
+            # A message cap may end the run on any day, and keeps it short.
+            if fewest <= len(days) < params.days and not params.limits.messages and _is_steady(days):
+                later, left = days[len(days) // 2 :], params.days - max(len(days), after_day)
+                return added([*days[after_day:], added(later).times(left / len(later))])
     except InputMissing:
         raise InputError("A run with an outside player cannot be estimated.") from None
-    return added(calls)
+    return added(days[after_day:])
+
+
+def _is_steady(days: list[Amounts]) -> bool:
+    """Whether the later half went at the rate of the quarter before. All three are whole weeks."""
+    if len(days) % 28:
+        return False
+    quarter = len(days) // 4
+    earlier, later = added(days[quarter : 2 * quarter]).tokens, added(days[2 * quarter :]).tokens
+    return abs(later - 2 * earlier) < _STEADY_WITHIN * later

@@ -4,7 +4,7 @@ from typing import Any
 
 from simlib.environments.params import RunParams
 from simlib.models.meter import Spend
-from simlib.runs.forecast.amounts import Amounts, Estimate, calls_of
+from simlib.runs.forecast.amounts import Amounts, Estimate, one_call
 from simlib.runs.results import Run
 from simlib.store.manifest import Manifest
 
@@ -65,4 +65,4 @@ def _growth(params: RunParams, calls: dict[str, Any], history: dict[str, Any] | 
 def _scaled(params: RunParams, row: dict[str, Any], days: float, growth: float) -> Amounts:
     prices = next((model.known_prices for model in params.models().values() if model.name == row["model"]), None)
     sent, billed = row["sent"] * growth, row["cost"] and row["cost"] * growth
-    return calls_of(prices, sent, sent * row["cached_share"], row["written"], row["calls"] * days, billed)
+    return one_call(prices, sent, sent * row["cached_share"], row["written"], billed).times(row["calls"] * days)

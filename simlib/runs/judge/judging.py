@@ -14,7 +14,7 @@ from simlib.models.gateway import Gateway
 from simlib.models.meter import Gate, Meter
 from simlib.models.structured import ask, schema_tokens
 from simlib.runs.checks import require_known_cost
-from simlib.runs.forecast.amounts import Amounts, Estimate, calls_of
+from simlib.runs.forecast.amounts import Amounts, Estimate, one_call
 from simlib.runs.judge.casebook import Casebook
 from simlib.runs.judge.pieces import Piece
 from simlib.runs.judge.questionnaire import Questionnaire
@@ -101,7 +101,7 @@ class Judging:
 
     def _call(self, sent: int, written: int) -> Amounts:
         model = self._settings.model
-        return calls_of(model.known_prices, sent, 0, min(written, model.output_cap or written))
+        return one_call(model.known_prices, sent, 0, min(written, model.output_cap or written))
 
     def _work_through(self, casebook: Casebook, report: Callable[[], None]) -> None:
         settings = self._settings
