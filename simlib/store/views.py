@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 import polars as pl
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from simlib.store.folder import Folder
 from simlib.store.frames import schema
