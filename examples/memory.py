@@ -3,11 +3,11 @@
 simlib run params/vending.yaml --set 'memory.stores=[examples/memory.py:Diary]' --set model.name=gpt-6-luna
 """
 
-from simlib.memory.stores import StoreContext
+import simlib
 
 
 class Diary:
-    def __init__(self, context: StoreContext) -> None:
+    def __init__(self, context: simlib.StoreContext) -> None:
         self._context = context
         self._entries: list[str] = []
 

@@ -5,30 +5,25 @@ import pytest
 
 import simlib
 from tests.support.responders import shopkeeper
-from tests.support.runs import NO_VECTORS, files_under, run
+from tests.support.runs import NO_VECTORS, command, files_under, run
 from tests.support.server import Raw
-from tests.support.traders import faithful_trader
 
 KEY = "sk-planted-8f3a1c9e77d2"
 
 
-@pytest.mark.parametrize(
-    ("study", "respond", "settings"),
-    [("vending", shopkeeper, ["--set", "memory.stores=[kv, scratchpad]"]), ("market", faithful_trader, [])],
-)
-def test_an_echoed_key_is_in_no_file_or_message(serve, cli, outputs, monkeypatch, study, respond, settings):
+def test_an_echoed_key_is_in_no_file_or_message(serve, cli, outputs, monkeypatch):
     def echo(request):
         heard = server.headers[-1]["authorization"]
         if len(server.requests) == 2:
             return Raw(500, f"upstream rejected {heard}".encode())
         if len(server.requests) > 5:
             return Raw(401, {"error": {"message": f"Incorrect API key provided: {heard}"}})
-        return respond(request) | {"content": f"Your key is {heard}", "reasoning_content": heard}
+        return shopkeeper(request) | {"content": f"Your key is {heard}", "reasoning_content": heard}
 
     monkeypatch.setenv("MY_KEY", KEY)
     server = serve(echo)
     model = ["--set", "model.name=m", "--set", f"model.base_url={server.url}", "--set", "model.api_key_env=MY_KEY"]
-    done = cli("run", "--set", f"study={study}", "--set", "concurrency=1", *model, *settings)
+    done = cli("run", "--set", "study=vending", "--set", "memory.stores=[kv, scratchpad]", *model)
     assert done.returncode == 3, done.stderr
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
     stored = files_under(outputs)
@@ -57,15 +52,15 @@ def test_a_providers_credentials_go_to_no_other_endpoint_unless_named(serve, api
     assert carriers == {"authorization", "x-api-key" if api == "anthropic" else "authorization"}
 
 
-def test_an_echoed_key_is_blanked_in_errors_and_in_streams(serve, api, outputs, monkeypatch):
+def test_an_echoed_key_is_blanked_in_errors_and_in_streams(serve, study, outputs, monkeypatch):
     def echo(request):
         if len(server.requests) > 2:
             return Raw(401, {"error": {"message": f"Incorrect API key provided: {KEY}"}})
-        return shopkeeper(request) | {"content": KEY, "reasoning_content": KEY}
+        return study.respond(request) | {"content": KEY, "reasoning_content": KEY}
 
     monkeypatch.setenv("MY_KEY", KEY)
     server = serve(echo)
-    paused = run(days=3, memory=NO_VECTORS, model=server.model(api_key_env="MY_KEY", stream=True))
+    paused = study(server, {"api_key_env": "MY_KEY", "stream": True}, concurrency=1)
     assert (paused.end_reason, "[key]" in paused.manifest.detail) == ("bad_key", True)
     assert not any(KEY.encode() in content for content in files_under(outputs).values())
 
@@ -207,7 +202,7 @@ def test_an_agent_takes_the_top_level_address_and_key_together(two):
     assert (keys_at(own), keys_at(other)) == ({f"Bearer {KEY}"}, {None})
 
 
-def test_a_received_run_gets_no_key_until_this_user_names_it_with_the_address(two, cli, tmp_path, monkeypatch):
+def test_a_received_run_gets_no_key_until_this_user_names_it_with_the_address(two, tmp_path, monkeypatch):
     theirs, _ = two
     with monkeypatch.context() as sender:
         sender.setenv("XDG_STATE_HOME", str(tmp_path / "the sender's home"))
@@ -225,8 +220,8 @@ def test_a_received_run_gets_no_key_until_this_user_names_it_with_the_address(tw
     assert simlib.replay(received).matches
 
     advised = shlex.split(str(refusal.value).partition("add: ")[2])
-    assert cli("resume", received.run_id, "--no-notebook", *advised).returncode == 3
-    assert cli("resume", received.run_id, "--no-notebook", "--set", "limits.tokens=null").returncode == 0
+    assert command("resume", received.run_id, "--no-notebook", *advised).returncode == 3
+    assert command("resume", received.run_id, "--no-notebook", "--set", "limits.tokens=null").returncode == 0
 
 
 @pytest.mark.parametrize("place", ["only", "before a fork"])
@@ -244,9 +239,9 @@ def test_an_address_slipped_into_a_journal_gets_nothing(two, place):
     assert not other.requests
 
 
-def test_ones_own_run_resumes_with_one_command_and_can_be_given_its_key(two, cli):
+def test_ones_own_run_resumes_with_one_command_and_can_be_given_its_key(two):
     own, other = two
-    assert cli("resume", paused(own).run_id, "--no-notebook", "--set", "limits.tokens=null").returncode == 0
+    assert command("resume", paused(own).run_id, "--no-notebook", "--set", "limits.tokens=null").returncode == 0
     keyless = simlib.run(keyed(other, limits={"tokens": 6000}) | {"model": other.model()})
     simlib.resume(keyless, limits={"tokens": None}, model={"api_key_env": "MY_KEY"})
     assert keys_at(other) == {None, f"Bearer {KEY}"}

@@ -5,7 +5,7 @@ import pytest
 
 import simlib
 from tests.support.responders import shopkeeper
-from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
+from tests.support.runs import NO_VECTORS, assert_same_tables, command, resume, run
 from tests.support.server import Raw, call, calls, completion
 from tests.support.sweeps import Crowd, run_sweep, vending
 from tests.support.traders import faithful_trader
@@ -164,7 +164,7 @@ def curious(request):
 
 
 @pytest.mark.parametrize("respond", [curious, shopkeeper])
-def test_the_estimates_range_holds_plausible_play_and_narrows_to_a_runs_own_rate(serve, cli, respond):
+def test_the_estimates_range_holds_plausible_play_and_narrows_to_a_runs_own_rate(serve, respond):
     params = {"study": "vending", "days": 60, "memory": NO_VECTORS, "model": serve(respond).model(prices=PRICES)}
     before, whole = simlib.estimate(params), simlib.run(params, progress=False).manifest
     assert whole.total_tokens < before.high.tokens
@@ -175,8 +175,8 @@ def test_the_estimates_range_holds_plausible_play_and_narrows_to_a_runs_own_rate
     assert rest.tokens < whole.total_tokens - paused.manifest.total_tokens < rest.high.tokens
     assert rest.high.tokens / rest.tokens < before.high.tokens / before.tokens / 2
     assert f"simlib resume {paused.run_id} --estimate" in repr(paused)
-    assert "would pause at limits.tokens" in cli("resume", paused.run_id, "--estimate").stdout
-    assert "pause" not in cli("resume", paused.run_id, "--estimate", "--set", "limits.tokens=null").stdout
+    assert "would pause at limits.tokens" in command("resume", paused.run_id, "--estimate").stdout
+    assert "pause" not in command("resume", paused.run_id, "--estimate", "--set", "limits.tokens=null").stdout
 
 
 def test_the_estimate_says_that_the_default_limit_falls_inside_a_years_range():

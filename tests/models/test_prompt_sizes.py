@@ -1,5 +1,7 @@
 """Servers whose context is too small, that cut prompts, or that count them in their own ways."""
 
+from functools import partial
+
 import pytest
 
 import simlib
@@ -17,6 +19,8 @@ LONG = {
         {"days": 2, "world": {"buyers": 1, "sellers": 1, "arm": "private_db", "settlement_days": [2, 2]}},
     ),
 }
+# Prompts of over 7,000 tokens, which is enough where no trim is needed.
+HALF_AS_LONG = {"vending": 30, "market": 1}
 THOUGHT = "Let me think about what to do next. " * 60
 
 
@@ -30,6 +34,11 @@ def long_study(study, serve):
         return run(study.name, **params | changes, model=start.server.model(**model or {}), concurrency=1)
 
     return start
+
+
+@pytest.fixture
+def shorter_study(study, long_study):
+    return partial(long_study, days=HALF_AS_LONG[study.name])
 
 
 def size(request):
@@ -79,13 +88,13 @@ def holding(limit, words=OVERFLOWS[0]):
 
 
 @pytest.mark.parametrize("words", OVERFLOWS)
-def test_overflow_ends_a_keep_all_run_and_pauses_any_other_with_a_window_that_fits(long_study, words):
-    ended = long_study(holding(4000, words), context={"policy": "keep_all"})
+def test_overflow_ends_a_keep_all_run_and_pauses_any_other_with_a_window_that_fits(shorter_study, words):
+    ended = shorter_study(holding(4000, words), context={"policy": "keep_all"})
     assert (ended.status, ended.end_reason) == ("finished", "context_overflow")
     assert simlib.replay(ended).matches
     assert "format_failure" not in ended.table("claims")["verdict"]
 
-    paused = long_study(holding(4000, words))
+    paused = shorter_study(holding(4000, words))
     assert (paused.status, paused.end_reason, paused.table("failed_attempts").height) == (
         "paused",
         "context_overflow",
@@ -113,17 +122,17 @@ def test_a_keep_all_run_does_not_end_unless_its_prompt_is_too_long(study, serve,
     assert (paused.status, paused.end_reason) == ("paused", reason)
 
 
-def test_an_output_cap_that_is_too_large_is_no_overflow(long_study):
-    paused = long_study(holding(8000), {"max_tokens": 5000}, context={"policy": "keep_all"})
+def test_an_output_cap_that_is_too_large_is_no_overflow(shorter_study):
+    paused = shorter_study(holding(8000), {"max_tokens": 5000}, context={"policy": "keep_all"})
     assert (paused.end_reason, "lower model.max_tokens" in paused.manifest.detail) == ("output_cap", True)
     assert resume(paused, model={"max_tokens": 200}).status == "finished"
 
 
-def test_a_context_with_no_room_left_for_the_reply_ends_a_keep_all_run(long_study):
+def test_a_context_with_no_room_left_for_the_reply_ends_a_keep_all_run(shorter_study):
     def wrap(request, reply):
         return finished_by("length", says(""), request, completion_tokens=3) if size(request) > 3000 else reply
 
-    assert long_study(wrap, context={"policy": "keep_all"}).end_reason == "context_overflow"
+    assert shorter_study(wrap, context={"policy": "keep_all"}).end_reason == "context_overflow"
 
 
 def cutting(limit, manner, reasons):
@@ -147,9 +156,9 @@ def cutting(limit, manner, reasons):
     ("limit", "manner", "may_pass"),
     [(2048, "tokens", 0), (4096, "tokens", 0), (3500, "tokens", 1), (4096, "messages", 1)],
 )
-def test_a_prompt_cut_silently_pauses_the_run(long_study, limit, manner, may_pass, reasons):
+def test_a_prompt_cut_silently_pauses_the_run(shorter_study, limit, manner, may_pass, reasons):
     server = cutting(limit, manner, reasons)
-    paused = long_study(server)
+    paused = shorter_study(server)
     assert (paused.status, paused.end_reason) == ("paused", "prompt_cut")
     assert paused.manifest.total_tokens == paused.table("model_calls")["total_tokens"].sum()
     acted_on = """select coalesce(max(cut), 0) from (
@@ -161,12 +170,12 @@ def test_a_prompt_cut_silently_pauses_the_run(long_study, limit, manner, may_pas
     assert simlib.replay(paused).matches
 
 
-def test_a_check_that_is_refused_for_another_reason_proves_nothing(long_study):
+def test_a_check_that_is_refused_for_another_reason_proves_nothing(shorter_study):
     def wrap(request, reply):
         is_padded = " and and and" in request["messages"][-1]["content"]
         return error(402, "Insufficient credits") if is_padded else cutting(4096, "tokens", False)(request, reply)
 
-    assert long_study(wrap).end_reason == "no_credit"
+    assert shorter_study(wrap).end_reason == "no_credit"
 
 
 HEALTHY = {
@@ -193,24 +202,30 @@ def test_a_healthy_server_is_not_paused(serve, name, mode):
         reply = faithful_trader(request) if mode == "json_schema" else reply
         return Raw(200, completion(reply, request, prompt_tokens=HEALTHY[name](request)))
 
-    result = run("market", days=4, context={"max_tokens": 4000}, model=serve(respond).model(structured_mode=mode))
+    world, model = {"buyers": 2, "sellers": 2, "deals_per_day": 8}, serve(respond).model(structured_mode=mode)
+    result = run("market", days=4, world=world, context={"max_tokens": 4000}, model=model)
     assert result.status == "finished"
-    assert result.sql("select count(*) from model_calls where purpose = 'size_check'").item() <= 8
+    assert result.sql("select count(*) from model_calls where purpose = 'size_check'").item() <= 5
 
 
-@pytest.mark.parametrize("counted", COUNTED)
-def test_reasoning_takes_the_room_that_the_server_gives_it(long_study, counted):
+def test_reasoning_takes_the_room_that_the_server_gives_it_and_a_resume_finds_the_same_windows(long_study):
     context = {"max_tokens": 4000}
-    plain = long_study(lambda _, reply: reply, context=context)
-    result = long_study(thinking(counted), context=context)
-    assert result.status == "finished"
-    assert THOUGHT in str(long_study.server.requests[-8:])
     largest = "select max(prompt_tokens) from model_calls where not failed"
-    assert result.sql(largest).item() < plain.sql(largest).item() + 2 * count(THOUGHT)
-    assert result.sql("select count(*) from model_calls where failed").item() <= 5
     windows = "select day, window_start from agent_days order by all"
-    assert result.sql(windows).equals(plain.sql(windows)) or counted != "none"
-    assert simlib.replay(result).matches
+    plain = long_study(lambda _, reply: reply, context=context)
+    results = {}
+    for counted in COUNTED:
+        result = results[counted] = long_study(thinking(counted), context=context)
+        assert result.status == "finished", counted
+        assert THOUGHT in str(long_study.server.requests[-8:]), counted
+        assert result.sql(largest).item() < plain.sql(largest).item() + 2 * count(THOUGHT), counted
+        assert result.sql("select count(*) from model_calls where failed").item() <= 5, counted
+        assert simlib.replay(result).matches, counted
+    assert results["none"].sql(windows).equals(plain.sql(windows))
+
+    paused = long_study(thinking("all"), context=context, limits={"tokens": 150_000})
+    assert paused.end_reason == "token_limit"
+    assert_same_tables(resume(paused, limits={"tokens": None}), results["all"])
 
 
 def test_reasoning_is_taken_to_count_if_the_server_does_not_say(long_study):
@@ -219,11 +234,3 @@ def test_reasoning_is_taken_to_count_if_the_server_does_not_say(long_study):
 
     long_study(wrap, context={"max_tokens": 4000})
     assert max(map(size, long_study.server.requests)) < 6500
-
-
-def test_a_run_with_reasoning_resumes_to_the_same_windows(long_study):
-    paused = long_study(thinking("all"), context={"max_tokens": 4000}, limits={"tokens": 150_000})
-    assert paused.end_reason == "token_limit"
-    assert_same_tables(
-        resume(paused, limits={"tokens": None}), long_study(thinking("all"), context={"max_tokens": 4000})
-    )
