@@ -72,7 +72,8 @@ def create_view(connection: Connection, table: Table, files: Sequence[Folder], s
         return
     columns = {"run_id": str, **table.columns}
     nulls = ", ".join(f'null::{_SQL_TYPES[kind]} as "{name}"' for name, kind in columns.items())
-    rows = "from stream" if stream else f"select {nulls} where false"  # DuckDB finds the variable by its name
+    _stream = stream  # DuckDB finds a variable by its name, and no table can have this one
+    rows = "from _stream" if stream else f"select {nulls} where false"
     if files:
         paths = ", ".join(_quote(re.sub(r"[*?[]", r"[\g<0>]", str(file))) for file in files)
         rows += (

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from random import Random
 
+import polars as pl
 import pytest
 
 import simlib
@@ -107,6 +108,14 @@ def test_runs_may_declare_one_table_with_other_columns():
     append(unfinished_copy(finished, "a", tables={"bids": {"size": "int"}}), table="bids", size=1)
     append(unfinished_copy(finished, "b", tables={"bids": {"size": "float", "by": "str"}}), table="bids", size=2.5)
     assert simlib.sql("from bids order by run_id").rows() == [("a", 1, None), ("b", 2.5, None)]
+
+
+def test_a_declared_table_may_have_any_name(outputs):
+    finished, tables = run(days=1), {"stream": {"size": "int"}, "order": {"size": "int"}}
+    append(unfinished_copy(finished, tables=tables), table="order", size=1)
+    unfinished_copy(finished, "done", tables=tables, status="finished", row_counts={"order": 1})
+    pl.DataFrame({"run_id": ["done"], "size": [2]}).write_parquet(outputs / "done/tables/order.parquet", mkdir=True)
+    assert simlib.sql('select sum(size) from (from "order" union all from stream)').item() == 3
 
 
 def test_what_one_query_creates_or_sets_is_gone_by_the_next():
