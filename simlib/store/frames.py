@@ -4,6 +4,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -93,9 +94,8 @@ class JournalTables:
         # It finds the rows of these tables, and any line that cannot be JSON. Python never sees the other lines.
         pattern = re.compile(rb'\n(?:(\{"(?:table|failure)":"(%s)".*)|[^{])' % "|".join(names).encode())
         lines: dict[bytes, list[bytes]] = defaultdict(list)
-        for text in self._reader.new_text(self._extent):
-            first_line = b"\n" + text[: text.find(b"\n") + 1]  # apart, since a copy of the whole text is slow
-            for line, name in pattern.findall(first_line) + pattern.findall(text):
+        for found in map(partial(_find_lines, pattern), self._reader.new_text(self._extent)):
+            for line, name in found:
                 lines[name].append(line)
             if b"" in lines:
                 raise DamagedRun(f"{self.run.name}: the journal holds a line that is not JSON.")
@@ -112,6 +112,11 @@ class JournalTables:
             raise DamagedRun(f"{self.run.name}: the journal holds a bad row of {table}.") from None
         self._recorded[table] = _compact(self._recorded[table].vstack(rows)) if table in self._recorded else rows
         self._freshly_graded.clear()
+
+
+def _find_lines(pattern: re.Pattern[bytes], text: bytes) -> list[tuple[bytes, bytes]]:
+    """The first line lacks the newline that the pattern starts with, and adding one would copy the whole text."""
+    return pattern.findall(b"\n" + text[: text.find(b"\n") + 1]) + pattern.findall(text)
 
 
 def _compact(frame: pl.DataFrame) -> pl.DataFrame:

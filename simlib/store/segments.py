@@ -77,19 +77,20 @@ class SegmentReader:
 
     def new_text(self, extent: Extent) -> Iterator[bytes]:
         """The same, a segment at a time, and no further than `extent`."""
-        for name, size in extent.items():
-            if size <= (start := self.offsets.get(name, 0)):
-                continue
-            try:
-                content = (self.run / "journal" / name).read(start)[: size - start]
-                content = gzip.decompress(content) if name.endswith(".gz") else content
-            except (OSError, EOFError, zlib.error) as error:
-                cause = getattr(error, "strerror", None) or error
-                raise DamagedRun(f"{self.run.name}: journal/{name} cannot be read ({cause}).") from None
-            # Whatever follows the last newline is being written now, or was torn by a crash.
-            complete = content[: content.rfind(b"\n") + 1]
-            self.offsets[name] = size if name.endswith(".gz") else start + len(complete)
-            yield complete
+        return (self._read(name, size) for name, size in extent.items() if size > self.offsets.get(name, 0))
+
+    def _read(self, name: str, size: int) -> bytes:
+        start = self.offsets.get(name, 0)
+        try:
+            content = (self.run / "journal" / name).read(start)[: size - start]
+            content = gzip.decompress(content) if name.endswith(".gz") else content
+        except (OSError, EOFError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise DamagedRun(f"{self.run.name}: journal/{name} cannot be read ({cause}).") from None
+        # Whatever follows the last newline is being written now, or was torn by a crash.
+        complete = content[: content.rfind(b"\n") + 1]
+        self.offsets[name] = size if name.endswith(".gz") else start + len(complete)
+        return complete
 
 
 def _accepted(run: Folder, claim: str) -> Extent:
