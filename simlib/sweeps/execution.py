@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, TypeAlias
@@ -31,16 +31,13 @@ Backend: TypeAlias = "ThisMachine | Cluster"
 
 MAX_WORKERS = 1024
 _GRACE_SECONDS = 10
-_RECOUNT_SECONDS = 1
 
 
 class Execution:
     def __init__(self, plan: Plan, outputs: Folder, update: Update) -> None:
         self._plan, self._outputs, self._update = plan, outputs, update
         self._gate = SweepGate(plan.sweep)
-        self._spend = StoredSpend(outputs, (run.run_id for run in plan.paid_runs))
-        self._gate.meter.raise_to(self._spend.total())
-        self._next_recount = time.monotonic() + _RECOUNT_SECONDS
+        self._spend = StoredSpend(outputs, (run.run_id for run in plan.paid_runs), self._gate.meter)
         stored = warehouse(outputs).manifests(run.run_id for run in plan.runs)
         self.outcomes = {manifest.run_id: Outcome("finished") for manifest in stored if manifest.status == "finished"}
 
@@ -70,7 +67,7 @@ class Execution:
                 for batch in batches:
                     while not batch.ready():
                         batch.wait(0.25)
-                        self._recount()
+                        self._spend.refresh()
                         self._show_progress()
             except KeyboardInterrupt:
                 self._gate.stopping.set()
@@ -113,13 +110,6 @@ class Execution:
                 self.outcomes[run.run_id] = backend.run(Job.of(run, self._outputs))
             except BaseException as error:  # a plug-in may even call sys.exit
                 self.outcomes[run.run_id] = Outcome.of_error(error)
-
-    def _recount(self) -> None:
-        if (started := time.monotonic()) >= self._next_recount:
-            with suppress(OSError):  # the runs report a lost connection themselves
-                self._spend.refresh()
-            self._gate.meter.raise_to(self._spend.total())
-            self._next_recount = started + max(_RECOUNT_SECONDS, 20 * (time.monotonic() - started))
 
     def _show_progress(self) -> None:
         counts = Counter(outcome.status for outcome in list(self.outcomes.values()))

@@ -1,14 +1,17 @@
 """What a sweep's runs have spent by their stored files, whichever command ran them."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 from simlib.core.errors import DamagedRun
-from simlib.models.meter import Spend
+from simlib.models.meter import Meter, Spend
 from simlib.runs.create import run_exists
 from simlib.runs.repair import read_or_rebuild, spend_in_journal
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
+
+_RECOUNT_SECONDS = 1
 
 
 def total_spend(bills: Iterable[tuple[int, float | None]]) -> Spend:
@@ -19,8 +22,10 @@ def total_spend(bills: Iterable[tuple[int, float | None]]) -> Spend:
 
 
 class StoredSpend:
-    def __init__(self, outputs: Folder, run_ids: Iterable[str]) -> None:
-        self._outputs, self._changing = outputs, set(run_ids)
+    """Keeps the sweep's meter up to what is stored."""
+
+    def __init__(self, outputs: Folder, run_ids: Iterable[str], meter: Meter) -> None:
+        self._outputs, self._changing, self._meter = outputs, set(run_ids), meter
         self._by_run: dict[str, Spend] = {}
         damaged = []
         for run_id in [run_id for run_id in self._changing if run_exists(outputs, run_id)]:
@@ -37,21 +42,22 @@ class StoredSpend:
         dearest = max(self._by_run.values(), key=lambda spend: spend.tokens, default=Spend())
         for run_id in damaged:
             self._by_run[run_id] = max(spend_in_journal(outputs / run_id), dearest, key=lambda spend: spend.tokens)
+        self._tell_the_meter(time.monotonic())
 
     def refresh(self) -> None:
-        """Take in what another command is spending on the same runs."""
-        for run_id in self._changing.intersection(self._outputs.names()):
-            with suppress(DamagedRun):
-                self._note(Manifest.read(self._outputs / run_id))
+        """Now and then, take in what another command is spending on the same runs."""
+        if (started := time.monotonic()) >= self._next_recount:
+            with suppress(OSError):  # the runs report a lost connection themselves
+                for run_id in self._changing.intersection(self._outputs.names()):
+                    with suppress(DamagedRun):
+                        self._note(Manifest.read(self._outputs / run_id))
+            self._tell_the_meter(started)
 
-    def total(self) -> Spend:
+    def _tell_the_meter(self, started: float) -> None:
         runs = self._by_run.values()
-        return Spend(
-            sum(run.tokens for run in runs),
-            sum(run.known_cost for run in runs),
-            sum(run.unpriced_tokens for run in runs),
-            all(run.is_cost_known for run in runs),
-        )
+        sums = {name: sum(getattr(run, name) for run in runs) for name in ("tokens", "known_cost", "unpriced_tokens")}
+        self._meter.raise_to(Spend(**sums, is_cost_known=all(run.is_cost_known for run in runs)))
+        self._next_recount = started + max(_RECOUNT_SECONDS, 20 * (time.monotonic() - started))
 
     def _note(self, manifest: Manifest) -> None:
         spend = self._by_run.setdefault(manifest.run_id, Spend())

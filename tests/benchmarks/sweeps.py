@@ -1,6 +1,7 @@
 """Many model runs against one, and scripted runs on two cores against one."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.benchmarks.isolated import in_process
 from tests.support.responders import shopkeeper
@@ -34,6 +35,14 @@ def _scripted_seconds(workers):
     return in_process(SWEEP, {"sweep": sweep, "workers": workers})[0]
 
 
+def _machines_own_speed_up():
+    """Two processes that share nothing, against one. Where two cores are the threads of one, it is far below 2."""
+    years = "print(json.dumps(sum(timed({'study': 'vending', 'seed': seed})[0] for seed in range(values))))"
+    with ThreadPoolExecutor(2) as pool:
+        alone, together = in_process(years, 10), max(pool.map(in_process, [years] * 2, [10] * 2))
+    return 2 * alone / together
+
+
 def measure() -> list[tuple[str, str, str]]:
     server = ModelServer(_slow_shopkeeper, keep_requests=False)
     try:
@@ -53,6 +62,7 @@ def measure() -> list[tuple[str, str, str]]:
             f"{serial / parallel:.2f}x ({parallel:.0f} s against {serial:.0f} s)",
             "1.7x or more",
         ),
+        ("The same for two plain processes, with no sweep", f"{_machines_own_speed_up():.2f}x", ""),
     ]
 
 
