@@ -4,8 +4,11 @@ import json
 import sys
 import threading
 import time
+from datetime import timedelta
 
 from simlib import sweeps
+from simlib.store.manifest import MANIFEST, Manifest
+from simlib.store.ownership import LEASE_SECONDS
 from tests.support.runs import NO_VECTORS
 
 # `simlib sweep`, with Ctrl-C working even if the tests run as a background job, which ignores it.
@@ -39,6 +42,14 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def let_the_lease_run_out(run):
+    """Of a run in a bucket. An owner that is alive renews it."""
+    stored = run / MANIFEST
+    tag, manifest = stored.tag(), Manifest.read(run)
+    manifest.heartbeat_at -= timedelta(seconds=LEASE_SECONDS)
+    stored.replace(manifest.model_dump_json().encode(), tag)
 
 
 class Crowd:

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,7 +15,7 @@ from simlib.sweeps import load_sweep
 from tests.support.cluster import WORKER_KEY, WORKER_KEY_ENV
 from tests.support.responders import shopkeeper
 from tests.support.runs import assert_same_tables
-from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, run_sweep, vending, wait_until
+from tests.support.sweeps import SWEEP_COMMAND, Crowd, as_file, let_the_lease_run_out, run_sweep, vending, wait_until
 
 
 def test_a_killed_worker_costs_no_run_and_doubles_none(bucket, dask, outputs, serve, monkeypatch):
@@ -38,9 +39,15 @@ def test_a_killed_worker_costs_no_run_and_doubles_none(bucket, dask, outputs, se
         try:
             wait_until(lambda: len(server.requests) == 8)
             wait_until(lambda: simlib.sql("from model_calls").height == 7)
-            os.kill(dask.run(os.getpid)[worker_by_key[server.headers[7]["authorization"]]], signal.SIGKILL)
+            dead = worker_by_key[server.headers[7]["authorization"]]
+            os.kill(dask.run(os.getpid)[dead], signal.SIGKILL)
         finally:
             has_died.set()
+        wait_until(lambda: dead not in dask.nthreads())
+        time.sleep(2)  # its runs are tried again, and find their leases held
+        assert not folder.fs.glob(f"{folder.path}/*/journal/0002.claim")
+        for run_id in simlib.sql("select run_id from runs where status = 'running'")["run_id"]:
+            let_the_lease_run_out(folder / run_id)
         spread = execution.result()
 
     assert spread.counts == {"planned": 6, "finished": 6, "unfinished": 0}

@@ -3,7 +3,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -21,13 +20,7 @@ from simlib.store.ownership import LeaseOwner
 from tests.support.browser import CHROMIUM, chromium, served, watched_page
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
-from tests.support.sweeps import wait_until
-
-
-def let_the_lease_run_out(folder):
-    manifest = Manifest.read(folder)
-    manifest.heartbeat_at -= timedelta(seconds=ownership.LEASE_SECONDS)
-    manifest.write(folder)
+from tests.support.sweeps import let_the_lease_run_out, wait_until
 
 
 @pytest.fixture
