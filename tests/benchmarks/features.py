@@ -115,7 +115,7 @@ def policies(scale):
             model = server.model() if policy in ("summarize", plugins.POLICY) else None
             context = {"policy": policy, "max_tokens": 10_000}
             times |= timed_run(
-                f"90 days under {policy}", ENDLESS | {"days": 90 * scale, "model": model, "context": context}
+                f"30 days under {policy}", ENDLESS | {"days": 30 * scale, "model": model, "context": context}
             )
     return times
 
