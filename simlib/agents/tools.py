@@ -71,9 +71,6 @@ class Toolbox:
                 raise InputError(f"Two tools are called {tool.name}. Rename yours, or leave the other out.")
         self.specs = [tool.spec for tool in self.tools.values()]
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.tools
-
     def call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         if name not in self.tools:
             return ToolResult.refusal(f"You have no tool named {name[:80]!r}. {suggest(name, self.tools)}".strip())

@@ -1,10 +1,7 @@
 """Live calls to one model: limited, metered and retried, until a reply comes that can be acted on."""
 
 import random
-import threading
 import time
-from collections import Counter
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,40 +10,26 @@ from simlib.models import overflow
 from simlib.models.apis import APIS
 from simlib.models.faults import Fault
 from simlib.models.messages import Json, Request
-from simlib.models.meter import Charge, Gate, Meter
+from simlib.models.meter import Charge
 from simlib.models.replies import read_bill, read_reply
 from simlib.models.settings import ModelSettings
 from simlib.models.spoiled import spoiled
 from simlib.models.track_record import TrackRecord
 from simlib.models.truncation import TruncationWatch, padded
-from simlib.store.journal import Journal
 from simlib.store.manifest import now
 
 if TYPE_CHECKING:
     from simlib.models.endpoint import Endpoint
+    from simlib.models.gateway import Gateway
 
 # An address that has never answered is more likely mistyped than down for a while.
 _FIRST_CONTACT_SECONDS = 5
 _LONGEST_BACKOFF_SECONDS = 60
 
 
-@dataclass
-class Traffic:
-    """What the callers of one run share."""
-
-    journal: Journal
-    meter: Meter
-    gate: Gate
-    slots: threading.Semaphore
-    stopping: threading.Event = field(default_factory=threading.Event)
-    faults: Counter[str] = field(default_factory=Counter)
-    trouble: str | None = None
-    """The fault that is being retried now."""
-
-
 class Caller:
-    def __init__(self, traffic: Traffic, model: ModelSettings, record: TrackRecord) -> None:
-        self._traffic, self.model, self._record = traffic, model, record
+    def __init__(self, gateway: "Gateway", model: ModelSettings, record: TrackRecord) -> None:
+        self._gateway, self.model, self._record = gateway, model, record
         self.watch = TruncationWatch()
 
     @cached_property
@@ -70,9 +53,9 @@ class Caller:
                     causes.append(fault.cause)
                     if (wait := self._wait_after(fault, causes, time.monotonic() - started)) is None:
                         return self._given_up(fault, request)
-                self._traffic.stopping.wait(wait)
+                self._gateway.stopping.wait(wait)
         finally:
-            self._traffic.trouble = None
+            self._gateway.trouble = None
 
     def _wait_after(self, fault: Fault, causes: list[str], seconds_used: float) -> float | None:
         """Before the next attempt. None if there is to be none."""
@@ -88,7 +71,7 @@ class Caller:
             raise Paused(fault.cause, str(fault)) from None
         if request.overflow_ends_run and overflow.is_really_too_long(fault, request, self._record):
             return {"overflow": str(fault)}
-        journal = self._traffic.journal
+        journal = self._gateway.journal
         policy = "--set context.policy=window " if request.overflow_ends_run else ""
         raise Paused(
             fault.cause,
@@ -117,26 +100,26 @@ class Caller:
 
     def _post(self, request: Request) -> Json:
         """One attempt, paid for whatever comes of it."""
-        traffic, model, prices = self._traffic, self.model, self.model.known_prices
+        gateway, model, prices = self._gateway, self.model, self.model.known_prices
         body, checksum = APIS[model.chosen_api].body(request, model)
-        with traffic.slots, traffic.gate.admit(model, request.tokens), traffic.meter.allow(model, request.tokens):
-            if traffic.stopping.is_set():
+        with gateway.slots, gateway.gate.admit(model, request.tokens), gateway.meter.allow(model, request.tokens):
+            if gateway.stopping.is_set():
                 raise Paused("interrupted", "The run was stopped.")
             endpoint, started = self.endpoint, time.monotonic()
             content, fault = endpoint.post(body)
             reply = {} if fault else read_reply(content, model, checksum)
             bill = read_bill(request, model, content, reply, time.monotonic() - started, prices)
             if bill["finish_reason"] == "rejected":  # such an error has no usage, and a cost limit must go on working
-                bill["cost_usd"] = traffic.meter.presumed(model, request.tokens, Charge.of(bill).output_tokens).cost
+                bill["cost_usd"] = gateway.meter.presumed(model, request.tokens, Charge.of(bill).output_tokens).cost
             is_billed = not fault or bill["prompt_tokens"] is not None or bool(bill["cost_usd"])
             charge = Charge.of(bill) if is_billed else None
             if fault and fault.may_be_billed and not is_billed:
-                charge = traffic.meter.presumed(model, request.tokens)
+                charge = gateway.meter.presumed(model, request.tokens)
             if charge:
-                traffic.meter.add(charge, live=True)
-                traffic.gate.spent(charge)
+                gateway.meter.add(charge, live=True)
+                gateway.gate.spent(charge)
             if fault and fault.cause == "rate_limit":
-                traffic.gate.rate_limited(model, fault.delay)
+                gateway.gate.rate_limited(model, fault.delay)
         if not fault:
             return reply | {"bill": bill} | ({"prices": prices.model_dump(exclude_defaults=True)} if prices else {})
         if is_billed:
@@ -171,10 +154,10 @@ class Caller:
 
     def _record_unused(self, request: Request, bill: Json) -> None:
         call = {"agent_id": request.agent_id, "purpose": request.purpose}
-        self._traffic.journal.failure("model_calls", **call, **bill, inherited=False, failed=True)
+        self._gateway.journal.failure("model_calls", **call, **bill, inherited=False, failed=True)
 
     def _recorded(self, request: Request, fault: Fault, presumed: Charge | None = None) -> Fault:
-        self._traffic.journal.failure(
+        self._gateway.journal.failure(
             "failed_attempts",
             agent_id=request.agent_id,
             purpose=request.purpose,
@@ -185,6 +168,6 @@ class Caller:
             presumed_tokens=presumed and presumed.tokens,
             presumed_cost_usd=presumed and presumed.cost,
         )
-        self._traffic.faults[fault.cause] += 1
-        self._traffic.trouble = f"Retrying: {fault}"
+        self._gateway.faults[fault.cause] += 1
+        self._gateway.trouble = f"Retrying: {fault}"
         return fault

@@ -1,14 +1,14 @@
 """The one way to a model. A reply comes from the journal if it is there, and is journalled before use if not."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from hashlib import sha256
 
 import orjson
 
 from simlib.core.errors import DamagedRun
-from simlib.models.caller import Caller, Traffic
+from simlib.models.caller import Caller
 from simlib.models.messages import Json, Request, without
 from simlib.models.meter import Charge, Gate, Meter, Spend
 from simlib.models.replies import readable_reasoning
@@ -27,15 +27,17 @@ class Gateway:
         self, journal: Journal, meter: Meter, gate: Gate, concurrency: int, live_models: Iterable[ModelSettings]
     ) -> None:
         """Only `live_models` are called. Settings from before a fork are for replay alone."""
-        self.journal, self.meter = journal, meter
-        self.traffic = Traffic(journal, meter, gate, threading.Semaphore(concurrency))
-        self.stopping = self.traffic.stopping
+        self.journal, self.meter, self.gate = journal, meter, gate
+        self.slots, self.stopping = threading.Semaphore(concurrency), threading.Event()
+        self.faults: Counter[str] = Counter()
+        self.trouble: str | None = None
+        """The fault that is being retried now."""
         self.spend_by_agent: dict[str, Spend] = defaultdict(Spend)
         """Inherited calls included, so that a fork's days match its parent's."""
         self.listeners: list[Callable[[str, str, Charge], None]] = []
         """Told the agent, purpose and charge of each reply that is used, in a replay too."""
         self._records: dict[str, TrackRecord] = defaultdict(TrackRecord)
-        self._callers = [Caller(self.traffic, model, self._records[model.name]) for model in live_models]
+        self._callers = [Caller(self, model, self._records[model.name]) for model in live_models]
         self._cut_short = 0
         self._priced: dict[tuple[str, bytes], Json] = {}
 
@@ -43,7 +45,7 @@ class Gateway:
         """Meter what the journal holds. A live attempt is metered on arrival."""
         for failure in (failure for failure in failures if "model" in failure):
             self.meter.add(Charge.of(failure), live=False)
-            self.traffic.faults[failure.get("cause", "")] += 1
+            self.faults[failure.get("cause", "")] += 1
         for entry in self.journal.unused_inputs.values():
             match entry:
                 case {"value": {"bill": bill}} if not entry.get("inherited"):
@@ -87,7 +89,7 @@ class Gateway:
             for name, record in sorted(self._records.copy().items())
             if len(record.served_as) > 1
         ]
-        if unused := [f"{count:,} {cause}" for cause in CAUSES if (count := self.traffic.faults[cause])]:
+        if unused := [f"{count:,} {cause}" for cause in CAUSES if (count := self.faults[cause])]:
             notes.append(f"Attempts that were not used: {', '.join(unused)}.")
         if self._cut_short:
             notes.append(f"Replies that were cut short and acted on: {self._cut_short:,}.")

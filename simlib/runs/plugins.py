@@ -13,10 +13,7 @@ from simlib.core.errors import InputError
 from simlib.core.loading import Source, is_import_path, load, locate
 from simlib.core.user_notes import read_note, write_note
 from simlib.environments.params import RunParams
-from simlib.runs.layers import flattened, merged
-
-Sources = Mapping[str, Source]
-"""By import path."""
+from simlib.runs.layers import dotted, flattened, merged
 
 MEMORY_SLOT = "memory.stores."
 _SETTINGS = ("study", "scaffold", "tools", "memory.stores")
@@ -81,7 +78,7 @@ def trusted_sources(
             sources[path] = locate(path, file)
         else:
             key = slot.rstrip("0123456789").removesuffix(".")
-            assignment = f"{key}={orjson.dumps(dict(flattened(values))[key]).decode() if key != slot else path}"
+            assignment = f"{key}={orjson.dumps(dotted(values)[key]).decode() if key != slot else path}"
             raise InputError(
                 f"This run uses the code {path[:200]}, which you have not named on this machine. "
                 f"If you have read it and trust it, add: --set {shlex.quote(assignment)}"
@@ -91,7 +88,7 @@ def trusted_sources(
 
 def is_moved_code(key: str, before: RunParams, after: RunParams) -> bool:
     """Whether a changed setting only gives another file or module for the same names."""
-    old, new = (dict(flattened(params.model_dump(mode="json"))).get(key) for params in (before, after))
+    old, new = dotted(before).get(key), dotted(after).get(key)
 
     def names(value: Any) -> list[Any]:
         items = value if isinstance(value, list) else [value]

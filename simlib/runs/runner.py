@@ -153,7 +153,7 @@ class OpenRun:
                 return
             if engine.journal.caught_up:  # until then the stored figures are the later ones
                 vars(manifest).update(engine.figures, serving=engine.gateway.serving_note())
-            manifest.detail = engine.gateway.traffic.trouble
+            manifest.detail = engine.gateway.trouble
         if self._on_progress:
             self._on_progress(manifest)
 
