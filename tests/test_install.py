@@ -10,7 +10,7 @@ from urllib.request import urlopen
 UV = Path(sys.executable).with_name("uv")
 
 
-def test_the_wheel_runs_monitors_and_inits(tmp_path, need):
+def test_the_wheel_runs_monitors_inits_and_takes_a_plug_in(tmp_path, need):
     need(os.environ.get("CI"), "installs every dependency again; set CI=true to run it")
     python, simlib, home = tmp_path / "env/bin/python", tmp_path / "env/bin/simlib", tmp_path / "home"
     home.mkdir()
@@ -30,6 +30,8 @@ def test_the_wheel_runs_monitors_and_inits(tmp_path, need):
     assert "image/png" in next(tmp_path.glob("outputs/*/report.ipynb")).read_text()
     assert run("init", "mine").returncode == 0
     assert run("run", "mine/params/market.yaml", "--no-notebook", "--set", "days=1").returncode == 0
+    study = "study=mine/examples/study.py:STUDY"
+    assert "Error rate  100.0%" in run("run", "--no-notebook", "--set", study, "--set", "days=2").stdout
     assert "[mcp]" in run("mcp").stderr
 
     command = [simlib, "monitor", "--port", "0", "--no-browser"]
