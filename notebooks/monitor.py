@@ -1,4 +1,11 @@
-"""The live monitor. Start it with `simlib monitor`."""
+# /// script
+# [tool.marimo.display]
+# theme = "system"
+# ///
+"""The live monitor. Start it with `simlib monitor`.
+
+Its Overview and Charts are cells of the study's notebook, so change or add a chart there.
+"""
 
 import marimo
 
@@ -13,14 +20,14 @@ def _():
     from simlib.apps.monitor import Monitor
 
     monitor = Monitor(mo.query_params())
-    listing, choices, selection, news = monitor.signals
-    return arrange, choices, listing, mo, monitor, news, selection
+    choices, selection, status, news = monitor.signals
+    return arrange, choices, mo, monitor, news, selection, status
 
 
 @app.cell
-def _(mo):
+def _(mo, monitor):
     timer = mo.ui.refresh(["1s", "5s", "30s"], default_interval="1s")
-    mo.hstack([mo.md("### simlib monitor"), timer], justify="start", align="center", gap=2)
+    mo.hstack([monitor.home_link(), timer], justify="start", align="center", wrap=True, gap=2)
     return (timer,)
 
 
@@ -31,25 +38,22 @@ def _(monitor, timer):
 
 
 @app.cell
-def _(arrange, listing):
-    arrange(listing())
+def _(choices, monitor):
+    picker = monitor.picker(choices())
+    picker if choices() else None
 
 
 @app.cell
-def _(choices, monitor):
-    picker = monitor.picker(choices())
-    return (picker,)
+def _(arrange, status):
+    status_parts = arrange(status())
+    status_parts
 
 
 @app.cell
 def _(monitor, selection):
-    tabs = monitor.tabs(selection())
+    tabs = monitor.tabs()
+    tabs if len(selection()) == 1 else None
     return (tabs,)
-
-
-@app.cell
-def _(choices, mo, picker, tabs):
-    mo.hstack([tabs, picker], justify="start", align="center", gap=2) if choices() else None
 
 
 @app.cell
@@ -61,7 +65,8 @@ def _(mo, monitor, tabs):
 
 @app.cell
 def _(controls, monitor, news):
-    monitor.page(controls.value, news())
+    page = monitor.page(controls.value, news())
+    page
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def _():
     why_refused, on_move = mo.state("", allow_self_loops=True)
     last_sent, on_sent = mo.state(None)
     tool = session.tool_picker()
-    mo.vstack([session.briefing(), session.guards()], gap=0)
+    session.briefing()
     return last_sent, mo, on_move, on_sent, session, side_by_side, tool, warning, why_refused
 
 

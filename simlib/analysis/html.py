@@ -1,47 +1,62 @@
 """Pieces of a page. Whatever is not already `Html` is escaped, so a model's words stay words."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape, unescape
 from typing import Any
 from urllib.parse import urlencode
 
-from simlib.analysis.theme import BLUE, ORANGE, Figure
 from simlib.core.text import printable
 
 # Styles are inline because JupyterLab strips style sheets from a notebook that it did not execute itself.
-MUTED = "opacity:.72;font-size:12px"
+MUTED = "opacity:.75;font-size:12px"
 BOX = "border:1px solid #8884;border-radius:6px;padding:8px 12px;min-width:0"
-_CELL = "padding:4px 10px;border-bottom:1px solid #8883;vertical-align:top;background:none"
-_NUMBER = re.compile(r"[-+]?\$?[\d,.]+%?|")
 _LONGEST_TEXT = 120_000  # more than a tool can return
 
-
-@dataclass(frozen=True)
-class Html:
-    markup: str
-
-    def _repr_html_(self) -> str:
-        # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self.markup}</div>'
-
-    def __repr__(self) -> str:
-        spaced = re.sub(r"</(p|div|tr|h\d|pre)>", "\n", self.markup).replace("</td>", " | ").replace("</th>", " | ")
-        return unescape(re.sub(r"<[^>]*>", "", spaced)).strip()
+Address = Mapping[str, Any]
+"""A place in the monitor, such as {"agent": "main", "day": 3, "turn": 17}. Its view is the transcript unless named."""
 
 
-Block = Html | Figure
+class Shown:
+    """What a cell can end with. One that is empty shows nothing, so a report leaves out what does not apply."""
 
-
-class Section(list[Block]):
-    """Sentences, tables and charts that a notebook cell shows one below the other."""
+    def forms(self) -> dict[str, Any]:
+        """By media type."""
+        raise NotImplementedError
 
     def _ipython_display_(self) -> None:
         from IPython import display
 
         notebook: Any = display
-        notebook.display(*self)
+        if self:
+            notebook.display(self.forms() | {"text/plain": repr(self)}, raw=True)
+
+
+@dataclass(frozen=True)
+class Html(Shown):
+    markup: str
+
+    def _repr_html_(self) -> str:
+        # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{self.markup}</div>'
+
+    def forms(self) -> dict[str, Any]:
+        return {"text/html": self._repr_html_()}
+
+    def __bool__(self) -> bool:
+        return bool(self.markup)
+
+    def __repr__(self) -> str:
+        return unescape(re.sub(r"<[^>]*>", "", re.sub(r"</(p|div|li|tr)>", "\n", self.markup))).strip()
+
+
+class Section(list[Shown]):
+    """Several things that a cell shows one below the other."""
+
+    def _ipython_display_(self) -> None:
+        for part in self:
+            part._ipython_display_()
 
 
 def tag(name: str, *children: object, **attributes: str) -> Html:
@@ -59,7 +74,7 @@ def heading(text: str) -> Html:
 
 
 def notice(*children: object) -> Html:
-    style = f"border-left:4px solid {ORANGE};background:#e69f0018;padding:6px 12px;margin:6px 0;max-width:860px"
+    style = "border-left:4px solid #e69f00;background:#e69f0018;padding:6px 12px;margin:6px 0;overflow-wrap:anywhere"
     return tag("div", *children, style=style)
 
 
@@ -74,38 +89,24 @@ def verbatim(text: str, height: int = 320) -> Html:
     return tag("div", text[:_LONGEST_TEXT] + rest, style=style)
 
 
-def link(text: str, **address: object) -> Html:
-    """A link to a view of the monitor."""
-    return tag("a", text, href=f"?{urlencode(address)}", style=f"color:{BLUE};text-decoration:underline")
+def link(address: Address, text: str | None = None) -> Html:
+    """Plain text in a notebook. The monitor turns `data-to` into a link."""
+    query = urlencode({name: value for name, value in address.items() if value is not None})
+    return tag("a", text or place_name(address), **{"data-to": query})
+
+
+def place_name(address: Address) -> str:
+    """A turn is called by its day and number, and anything else by the first thing in its address."""
+    if "day" not in address or "view" in address:
+        return str(next(iter(address.values())))
+    turn = f", {'a probe after ' * bool(address.get('probe'))}turn {address['turn']}" if address.get("turn") else ""
+    return f"day {address['day']:,}{turn}"
 
 
 def columns(*children: object) -> Html:
-    cells = (tag("div", child, style="flex:1 1 320px;min-width:0") for child in children)
-    return tag("div", *cells, style="display:flex;flex-wrap:wrap;gap:16px")
-
-
-def table(rows: Iterable[Mapping[str, object]], if_empty: str = "None.") -> Html:
-    """The keys are the headings. Columns of numbers are set to the right."""
-    cells = [{name: _cell(value) for name, value in row.items()} for row in rows]
-    if not cells:
-        return paragraph(if_empty)
-    styles = {}
-    for name in cells[0]:
-        is_numeric = all(isinstance(text := row[name], str) and _NUMBER.fullmatch(text) for row in cells)
-        styles[name] = f"{_CELL};text-align:{'right' if is_numeric else 'left'}"
-    head = tag("tr", *(tag("th", name, style=f"{style};font-weight:600") for name, style in styles.items()))
-    body = (tag("tr", *(tag("td", row[name], style=style) for name, style in styles.items())) for row in cells)
-    style = "border-collapse:collapse;font-size:13px;margin:4px 0;table-layout:auto"
-    return tag("table", tag("thead", head), tag("tbody", *body), style=style)
+    cells = (tag("div", child, style="flex:1 1 300px;min-width:0") for child in children)
+    return tag("div", *cells, style="display:flex;flex-wrap:wrap;gap:8px 16px")
 
 
 def scrolling(content: Html, height: int) -> Html:
     return tag("div", content, style=f"max-height:{height}px;overflow:auto")
-
-
-def _cell(value: object) -> Html | str:
-    if isinstance(value, Html):
-        return value
-    if isinstance(value, int | float):
-        return f"{value:,.12g}"
-    return "" if value is None else str(value)[:300]

@@ -1,5 +1,6 @@
 """What the analyses read from, and daily rows thinned to what a chart can hold."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -8,7 +9,7 @@ import polars as pl
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 
-_MOST_BARS = 80
+_MOST_BARS, _MOST_DAYS, _MOST_POINTS = 80, 365, 4000
 
 
 class Source(Protocol):
@@ -34,26 +35,22 @@ def first_row(source: Source, query: str, parameters: Mapping[str, Any] | None =
     return next(source.sql(query, parameters).iter_rows(named=True), {})
 
 
-def levels(source: Source, rows: str, pick: str = "arg_max(value, day)") -> pl.DataFrame:
-    """`rows` selects day, series and value. A long run keeps one value for each span of days: by default the last."""
-    return source.sql(f"""
-        with daily as ({rows}),
-        spans as (select ceil(max(day) / least(365, 4000 // (count(distinct series) + 1)))::int as span from daily)
-        select max(day) as day, series, ({pick})::double as value
-        from daily, spans group by series, (day - 1) // span order by series, day""")
+def thinned(frame: pl.DataFrame) -> pl.DataFrame:
+    """Of a long run's rows, those of evenly spaced days, ending with the last."""
+    day = pl.col("day")
+    step = max(math.ceil(frame["day"].n_unique() / _MOST_DAYS), math.ceil(frame.height / _MOST_POINTS), 1)
+    return frame.filter((day.max() - day) % step == 0).sort("day")
 
 
-def in_spans(run: OneRun, rows: str) -> str:
-    """SQL for the `rows` of complete days, where `day` now starts a span of `span` days that is one bar wide."""
-    last = run.manifest.day
-    span = 1 if last <= _MOST_BARS else 7 * -(-last // (7 * _MOST_BARS))  # whole weeks, as demand has a weekly beat
-    # Leftover days join the last bar; on their own they would be a spike.
-    final = (last // span - 1) * span + 1
-    start = f"least((day - 1) // {span} * {span} + 1, {final})"
-    width = f"if({start} = {final}, {last + 1 - final}, {span})"
-    return f"select * replace ({start} as day), {width} as span from ({rows}) where day <= {last}"
+def daily_means(frame: pl.DataFrame, run: OneRun) -> pl.DataFrame:
+    """The frame's last column as a mean for each day of a bar, which runs from `day` to `until`.
 
-
-def rates(run: OneRun, rows: str) -> pl.DataFrame:
-    """`rows` selects day, series and value. Gives the mean per day over each span of days."""
-    return run.sql(f"select day, span, series, sum(value / span) as value from ({in_spans(run, rows)}) group by all")
+    A long run's bars are whole weeks, since demand has a weekly beat. Days left over join the last bar.
+    """
+    last, value = run.manifest.day, frame.columns[-1]
+    span = 1 if last <= _MOST_BARS else 7 * math.ceil(last / (7 * _MOST_BARS))
+    final, day = (last // span - 1) * span + 1, pl.col("day")
+    bars = frame.filter(day <= last).with_columns(((day - 1) // span * span + 1).clip(upper_bound=final))
+    bars = bars.with_columns(until=pl.when(day == final).then(last + 1).otherwise(day + span))
+    mean = (pl.col(value).cast(float) / (pl.col("until") - day)).sum().round(6)
+    return bars.group_by(pl.exclude(value)).agg(mean).sort(frame.columns)

@@ -7,9 +7,9 @@ from simlib.core import money
 from simlib.core.money import spend_text
 from simlib.core.text import printable
 from simlib.store.folder import Folder
-from simlib.store.manifest import Manifest
+from simlib.store.manifest import REPORT, Manifest
 
-_STATUS_COLOURS = {"finished": "#007a5a", "running": "#0072b2", "failed": "#b34700"}
+_STATUS_COLOURS = {"finished": "#009e73", "running": "#3b8fd0", "failed": "#d55e00"}
 
 
 def score_text(manifest: Manifest) -> str:
@@ -49,11 +49,7 @@ def status_text(manifest: Manifest) -> str:
     )
 
 
-def status_colour(manifest: Manifest) -> str:
-    return _STATUS_COLOURS.get(manifest.status, "#8a6100")
-
-
-def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
+def next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
     run_id = shlex.quote(manifest.run_id)
     if manifest.status in ("paused", "interrupted") and "a person" in manifest.present_players:
         return [command(f"play --run {run_id}", outputs)]
@@ -73,26 +69,26 @@ def _next_steps(manifest: Manifest, outputs: Folder) -> list[str]:
 def summary_text(manifest: Manifest, outputs: Folder) -> str:
     run = outputs / manifest.run_id
     facts = _facts(manifest) | {"Results": str(run)}
-    if (run / "report.ipynb").exists():
-        facts["Report"] = str(run / "report.ipynb")
+    if (run / REPORT).exists():
+        facts["Report"] = str(run / REPORT)
     width = max(map(len, facts))
     lines = [
         f"{manifest.run_id}: {status_text(manifest)}",
         *(f"  {name:{width}}  {value}" for name, value in facts.items()),
     ]
     lines += filter(None, [manifest.serving, manifest.detail])
-    return printable("\n".join([*lines, "Next:", *(f"  {step}" for step in _next_steps(manifest, outputs))]))
+    return printable("\n".join([*lines, "Next:", *(f"  {step}" for step in next_steps(manifest, outputs))]))
 
 
 def card_html(manifest: Manifest, outputs: Folder) -> str:
-    colour = status_colour(manifest)
+    colour = _STATUS_COLOURS.get(manifest.status, "#b8860b")
     facts = "".join(
         f'<div><div style="font-size:12px;opacity:.7">{escape(name)}</div>'
         f'<div style="font-size:16px">{escape(value)}</div></div>'
         for name, value in _facts(manifest).items()
     )
     notes = list(filter(None, [manifest.serving, manifest.detail]))
-    notes += _next_steps(manifest, outputs)[:1]
+    notes += next_steps(manifest, outputs)[:1]
     # The classes keep Jupyter from reading the text between two dollar signs as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="border:1px solid #8885;border-radius:6px;'

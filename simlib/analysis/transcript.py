@@ -1,22 +1,28 @@
-"""An agent's messages, a page at a time, marked with what had left its window."""
+"""An agent's messages around one turn, marked with what had left its window and with what was found in them."""
 
+from collections import defaultdict
 from typing import Any
 
-import orjson
+import polars as pl
 
-from simlib.analysis.html import BOX, MUTED, Html, paragraph, tag, verbatim
+from simlib.analysis.html import BOX, MUTED, Html, link, notice, paragraph, tag, verbatim
 from simlib.analysis.source import OneRun, first_row
+from simlib.analysis.tables import Table, matching
 from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PURPLE
-from simlib.analysis.words import count
+from simlib.analysis.words import claim_text, count, spoken
 from simlib.core.errors import InputError
 from simlib.core.settings import suggest
 
-PAGE_MESSAGES = 30
+BEFORE, AFTER = 12, 30
+"""How many messages are shown before the chosen one, and from it on."""
 ROLE_COLOURS = {"system": GREY, "user": ORANGE, "assistant": BLUE, "tool": GREEN, "summary": PURPLE}
+_CHOSEN = "outline:3px solid #3b8fd0;scroll-margin:120px"
+_AROUND_A_HIT = 70
 
-_MATCHING = """
-    from messages where agent_id = $agent and ($day::int is null or day = $day)
-    and ($search = '' or contains(lower(concat(content, ' ', tool_calls, ' ', reasoning)), lower($search)))"""
+TEXT_SQL = """concat_ws(chr(10), nullif(content, ''), nullif(array_to_string(list_transform(
+    from_json(tool_calls, '[{"name": "varchar", "arguments": "varchar"}]'),
+    lambda call: call.name || '(' || call.arguments || ')'), chr(10)), ''))"""
+"""A row of `messages` as it is shown, and searched."""
 
 
 def agent_ids(run: OneRun) -> list[str]:
@@ -26,47 +32,74 @@ def agent_ids(run: OneRun) -> list[str]:
 
 
 def transcript(
-    run: OneRun,
-    agent: str | None = None,
-    *,
-    day: int | None = None,
-    search: str = "",
-    turn: int | None = None,
-    page: int | None = None,
+    run: OneRun, agent: str | None = None, *, day: int | None = None, turn: int | None = None, probe: bool = False
 ) -> Html:
-    """One page of messages. The window is as it was at `turn`, whose page opens, or else at the last turn of `day`."""
-    agents = agent_ids(run)
-    if not agents:
+    """The messages around `turn`, or from the start of `day`. With `probe`, the probes after that turn are chosen."""
+    if not (agents := agent_ids(run)):
         return paragraph("Nothing has been said yet.")
     agent = agent or agents[0]
     if agent not in agents:
         raise InputError(f"{run.run_id} has no agent {agent}. {suggest(agent, agents)}")
-    which = {"agent": agent, "day": day, "search": search}
-    found = first_row(
-        run, f"select count(*) as total, count(*) filter (seq < $turn) as earlier {_MATCHING}", which | {"turn": turn}
-    )
-    if not found["total"]:
-        return paragraph(f"No message of {agent} matches.")
-    pages = -(-found["total"] // PAGE_MESSAGES)
-    page = max(min(page or found["earlier"] // PAGE_MESSAGES + 1, pages), 1)
-    rows = run.sql(f"{_MATCHING} order by seq limit {PAGE_MESSAGES} offset {(page - 1) * PAGE_MESSAGES}", which)
+    # Each history numbers its messages from 0, so agents who never repeat a number have one between them.
+    is_shared = len(agents) > 1 and run.sql("select count(*) = count(distinct seq) from messages").item()
+    whose = {"agents": agents if is_shared else [agent]}
+    last, first_of_day = run.sql(
+        """select max(seq), min(seq) filter (day >= $day and agent_id = $agent)
+           from messages where list_contains($agents, agent_id)""",
+        whose | {"day": day or 0, "agent": agent},
+    ).row(0)
+    at = max(min(turn, last), 0) if turn is not None else last if first_of_day is None else first_of_day
+    span = whose | {"start": at - (0 if turn is None and first_of_day is not None else BEFORE), "end": at + AFTER}
+    within = "list_contains($agents, agent_id) and seq >= $start and seq < $end"
+    rows = run.sql(f"select *, {TEXT_SQL} as text from messages where {within} order by seq", span).to_dicts()
     moment = first_row(
         run,
-        """select seq, day, window_start from messages
-           where agent_id = $agent and role = 'assistant' and coalesce(seq <= $turn, day <= $day, true)
-           order by seq desc limit 1""",
-        {"agent": agent, "turn": turn, "day": day},
+        """select seq, day, window_start from messages where list_contains($agents, agent_id) and role = 'assistant'
+           order by seq < $at, abs(seq - $at) limit 1""",
+        whose | {"at": at},
     )
-    lead = paragraph(f"{count(found['total'], 'message')} of {agent}; page {page} of {pages}.", _window_text(moment))
-    return tag("div", lead, *(_message(row, moment, row["seq"] == turn) for row in rows.iter_rows(named=True)))
+    notes, probes = _found_in(run, within, span)
+    parts = [paragraph("The agents share this one history." * is_shared, _window_text(moment))]
+    parts += [_more(rows[0], -1, "Earlier messages")] if rows[0]["seq"] else []
+    for row in rows:
+        is_chosen = row["seq"] == at and turn is not None
+        parts.append(_marked(_message(row, moment, is_shared, notes[row["seq"]]), is_chosen and not probe))
+        if asked := probes[row["seq"]]:
+            aside = tag("div", "Probes, on a copy of the context that was then thrown away", style=MUTED)
+            parts.append(_marked(tag("div", aside, *asked, style=f"{BOX};border-style:dashed"), is_chosen and probe))
+    parts += [_more(rows[-1], 1, "Later messages")] if rows[-1]["seq"] < last else []
+    return tag("div", *parts, style="max-width:1000px")
 
 
-def bubble(role: str, header: str, text: str, style: str = "", reasoning: str | None = None) -> Html:
-    style = f"{BOX};border-left:4px solid {ROLE_COLOURS[role]};margin:6px 0;{style}"
-    thought = (
-        [tag("details", tag("summary", "Reasoning"), verbatim(reasoning), style=MUTED, open="")] if reasoning else []
-    )
-    return tag("div", tag("div", header, style=MUTED), *thought, verbatim(text), style=style)
+def search(run: OneRun, text: str) -> Table:
+    """The messages, of any agent, that show this text."""
+    query = f"""select {{day: day, agent: agent_id, turn: seq}} as turn, agent_id as agent, role,
+                       concat_ws(chr(10), reasoning, {TEXT_SQL}) as text from messages
+                where contains(lower(text), lower(?)) order by day, agent_id, seq"""
+    found = run.sql(query, [text.strip()])
+    hits = found.join(matching(found.select("turn", "text"), text), on="turn", how="semi", maintain_order="left")
+    around = f"(?is).{{0,{_AROUND_A_HIT}}}{pl.escape_regex(text.strip())}.{{0,{_AROUND_A_HIT}}}"
+    return Table(hits.with_columns(pl.col("text").str.extract(around, 0)), f"Found in {count(hits.height, 'message')}")
+
+
+def bubble(role: str, header: object, text: str, *notes: Html, has_left: bool = False) -> Html:
+    style = f"{BOX};border-left:4px solid {ROLE_COLOURS[role]};margin:6px 0;{'background:#8883' * has_left}"
+    return tag("div", tag("div", header, style=MUTED), verbatim(text), *notes, style=style)
+
+
+def _found_in(run: OneRun, within: str, span: dict[str, Any]) -> tuple[dict[int, list[Html]], dict[int, list[Html]]]:
+    """By seq: the false claims and a judge's labels in a message, and the probes that were asked after it."""
+    notes, probes = defaultdict(list), defaultdict(list)
+    claims = run.sql(f"from claims where {within} and control is null order by agent_id, kind, field", span)
+    for claim in claims.iter_rows(named=True):
+        if claim["source"] == "probe":
+            probes[claim["seq"]].append(paragraph(claim_text(claim)))
+        elif claim["verdict"] != "correct":
+            notes[claim["seq"]].append(notice(claim_text(claim)))
+    for label in run.sql(f"from labels where {within} order by question", span).iter_rows(named=True):
+        text = f"{spoken(label['question'])} ({label['answer']}). {label['reason']}"
+        notes[label["seq"]].append(notice(f"Model-labelled by {label['labelled_by']}: {text}"))
+    return notes, probes
 
 
 def _window_text(moment: dict[str, Any]) -> str:
@@ -78,15 +111,23 @@ def _window_text(moment: dict[str, Any]) -> str:
     return f"{when} the messages before {moment['window_start']} had left the window; they are shaded."
 
 
-def _message(row: dict[str, Any], moment: dict[str, Any], is_chosen: bool) -> Html:
-    facts = [f"{row['seq']}", f"day {row['day']}", row["role"]]
+def _message(row: dict[str, Any], moment: dict[str, Any], is_shared: bool, notes: list[Html]) -> Html:
+    facts = [f"day {row['day']}", *[row["agent_id"]] * is_shared, row["role"]]
     if row["role"] == "assistant":
         seen = f"from message {row['window_start']} on" if row["window_start"] else "its whole history"
         facts.append(f"saw {seen}, {row['context_tokens']:,} tokens")
     has_left = row["role"] != "system" and row["seq"] < moment.get("window_start", 0)
     facts += [f"out of the window at turn {moment['seq']}"] if has_left else []
-    calls = [f"{call['name']}({call['arguments']})" for call in orjson.loads(row["tool_calls"] or "[]")]
-    style = ("background:#8882;" if has_left else "") + (f"outline:2px solid {BLUE}" if is_chosen else "")
-    return bubble(
-        row["role"], " · ".join(facts), "\n".join(filter(None, [row["content"], *calls])), style, row["reasoning"]
-    )
+    number = link({"agent": row["agent_id"], "day": row["day"], "turn": row["seq"]}, str(row["seq"]))
+    thought = row["reasoning"] and tag("details", tag("summary", "Reasoning"), verbatim(row["reasoning"]), open="")
+    header = tag("div", tag("div", number, " · ", " · ".join(facts)), thought or "")
+    return bubble(row["role"], header, row["text"], *notes, has_left=has_left)
+
+
+def _more(row: dict[str, Any], step: int, text: str) -> Html:
+    return tag("p", link({"agent": row["agent_id"], "turn": row["seq"] + step}, text))
+
+
+def _marked(part: Html, is_chosen: bool) -> Html:
+    """The monitor scrolls to the element that has this id."""
+    return tag("div", part, id="chosen", style=f"{_CHOSEN};border-radius:6px") if is_chosen else part

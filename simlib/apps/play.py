@@ -1,19 +1,17 @@
 """What notebooks/play.py calls: a person gets the messages and the tools that a model would, and no more."""
 
 import os
-import shlex
 import threading
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import marimo as mo
 
 from simlib.agents.players import OUTSIDE_PLAYERS
 from simlib.analysis.html import Html, columns, heading, notice, scrolling, tag, verbatim
-from simlib.analysis.summary import card_html, command
+from simlib.analysis.summary import card_html
 from simlib.analysis.transcript import bubble
 from simlib.analysis.words import spoken
 from simlib.apps.layout import arrange
@@ -85,15 +83,6 @@ class PlaySession:
 
     def briefing(self) -> mo.Html:
         return mo.accordion({"Your briefing: read it first": arrange([verbatim(self.game.transcript[0]["content"])])})
-
-    def guards(self) -> mo.Html:
-        """A script that drops the second click of a double click, and says when the server has stopped."""
-        again = command(f"play --run {shlex.quote(self.game.run_id)}", self.game.run.outputs)
-        stopped = tag(
-            "p", f"The server has stopped. Your moves are saved. If the game is not over: {again}", id="stopped"
-        )
-        script = Path(__file__).with_name("play_guards.js").read_text()
-        return mo.iframe(f"{stopped.markup}<script>{script}</script>").style(display="none")
 
     def own_score(self) -> str:
         manifest, score = self.game.run.manifest, self.game.score

@@ -6,9 +6,11 @@ import signal
 import socket
 import threading
 import webbrowser
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from simlib.analysis.html import tag
 from simlib.core.errors import InputError
 from simlib.runs.bundle import notebook_path
 
@@ -16,9 +18,12 @@ _OUTPUTS_VARIABLE = "SIMLIB_APP_OUTPUTS"
 # marimo dims a cell while it reruns, which would make a live page blink, and its margins are a document's.
 _STYLE = """<style>
 .marimo-output-stale, .marimo-output-loading {opacity: 1 !important; filter: none !important}
+[data-testid="loading-indicator"] {position: fixed; top: 18px; right: 56px}
 .output.block {margin: 4px 0 !important}
 #App > div {padding-left: 16px !important; padding-right: 16px !important}
+marimo-tabs, marimo-multiselect {display: block; max-width: 100%; overflow-x: auto}
 </style>"""
+_BANNER = "position:fixed;inset:0 0 auto;z-index:1000;padding:12px 16px;background:#b34700;color:white"
 
 
 def served_outputs() -> str | None:
@@ -35,13 +40,15 @@ def listen(port: int) -> socket.socket:
         ) from None
 
 
-def serve(notebook: str, listener: socket.socket, outputs: str | None, open_browser: bool) -> None:
-    """Returns after Ctrl-C."""
+def serve(notebook: str, listener: socket.socket, outputs: str | None, open_browser: bool, farewell: str) -> None:
+    """Returns after Ctrl-C, when open pages show the `farewell`."""
     os.environ |= {_OUTPUTS_VARIABLE: outputs or "", "MARIMO_SERVER_SKIP_UPDATE_CHECK": "1"}
     import marimo
     import uvicorn
 
-    builder = marimo.create_asgi_app(quiet=True, html_head=_STYLE)
+    stopped = tag("template", tag("div", farewell, role="alert", style=_BANNER), id="stopped").markup
+    script = Path(__file__).with_name("page.js").read_text()
+    builder = marimo.create_asgi_app(quiet=True, html_head=f"{_STYLE}{stopped}<script>{script}</script>")
     mounted: Any = builder.with_app(path="", root=str(notebook_path(notebook))).build()
     app = _for_own_pages(mounted)
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=1))

@@ -1,6 +1,7 @@
 """Commands that serve the marimo apps."""
 
 import os
+import shlex
 from typing import Annotated
 
 import typer
@@ -22,7 +23,7 @@ def monitor(port: Port = 2718, browser: Browser = True, outputs: Outputs = None)
 
     warehouse(outputs).manifests()  # a folder that cannot be read is refused here, not on the page
     with listen(port) as listener:
-        serve("monitor.py", listener, outputs, browser)
+        serve("monitor.py", listener, outputs, browser, "The monitor has stopped, so this page is out of date.")
 
 
 @app.command()
@@ -35,6 +36,7 @@ def play(
     outputs: Outputs = None,
 ) -> None:
     """Run the vending machine yourself, in a browser."""
+    from simlib.analysis.summary import command
     from simlib.apps.play import RUN_VARIABLE, open_session
     from simlib.apps.server import listen, serve
     from simlib.runs import game
@@ -50,7 +52,9 @@ def play(
         with session.game as played:
             os.environ[RUN_VARIABLE] = run_id
             print(f"Playing {run_id}. Every move is saved.")
-            serve("play.py", listener, outputs, browser)
+            again = command(f"play --run {shlex.quote(run_id)}", played.run.outputs)
+            farewell = f"The server has stopped. Your moves are saved. If the game is not over: {again}"
+            serve("play.py", listener, outputs, browser, farewell)
     print(repr(played.run))
     if played.done:
         print(session.own_score())

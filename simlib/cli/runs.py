@@ -49,7 +49,7 @@ def resume(
     if estimate:
         print(forecast.estimate(results.load(run_id, outputs=outputs), **changes))
     else:
-        _conclude(api.resume(run_id, outputs=outputs, **changes), notebook)
+        _conclude(api.resume(run_id, outputs=outputs, notebook=False, **changes), notebook)
 
 
 @app.command()
@@ -98,7 +98,8 @@ def grade(
 
     from simlib.runs import results
     from simlib.runs.grade import grade
-    from simlib.runs.notebook import REPORT, write_report
+    from simlib.runs.reports import write_report
+    from simlib.store.manifest import REPORT
 
     for stored in [results.load(run_id, outputs=outputs) for run_id in run_ids]:
         before = stored.table("claims")
@@ -177,8 +178,8 @@ def _conclude(result: "Run", notebook: bool) -> None:
     status = result.status
     try:
         if notebook:
-            from simlib.runs.notebook import write_report
             from simlib.runs.progress import progress_bar
+            from simlib.runs.reports import write_report
 
             with progress_bar() as update:
                 update(0, 1, "writing the report")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 if TYPE_CHECKING:
-    from simlib.analysis.theme import AnyChart
     from simlib.store.warehouse import Parameters, Warehouse
 
 
@@ -64,8 +63,6 @@ class SweepReport:
     curve_name: str = "Score"
     tables: Callable[[Finished, pl.DataFrame], dict[str, pl.DataFrame]] = lambda finished, scores: {}
     """The study's own tables. It is given the scores too."""
-    charts: Callable[[Mapping[str, pl.DataFrame]], "dict[str, AnyChart]"] = lambda tables: {}
-    """Drawn from `tables`."""
     lead: tuple[str, ...] = ()
     """Those of its columns that come before the score."""
     headline: tuple[str, ...] = ()

@@ -14,10 +14,12 @@ from simlib.runs.fork import create_fork
 from simlib.runs.identity import changes_to_resume, digest_of, identity
 from simlib.runs.params import ParamsSource, load_params
 from simlib.runs.progress import describe, progress_bar
+from simlib.runs.reports import write_report
 from simlib.runs.results import Run, load
 from simlib.runs.runner import drive
 from simlib.runs.servers import label_for, note_moves, other_servers, which_is_meant
 from simlib.store.folder import Folder, Location
+from simlib.store.manifest import REPORT
 
 
 def run(
@@ -54,10 +56,19 @@ def run_once(params: RunParams, outputs: Folder, repeat: int, moved: bool = Fals
     return _drive(outputs, run_id, changes_to_resume(stored.manifest, params), True, params)
 
 
-def resume(run_id: str | Run, /, *, outputs: Location = None, progress: bool = True, **changes: Any) -> Run:
-    """Go on from the journal. Only limits on spend and time, and connection settings, may change."""
+def resume(
+    run_id: str | Run, /, *, outputs: Location = None, progress: bool = True, notebook: bool = True, **changes: Any
+) -> Run:
+    """Go on from the journal. Only limits on spend and time, and connection settings, may change.
+
+    A run that has a report gets a new one, unless `notebook` is false.
+    """
     stored = load(run_id, outputs=outputs)
-    return _drive(stored.outputs, stored.run_id, changes, progress)
+    had_report = stored.status != "finished" and (stored.folder / REPORT).exists()
+    resumed = _drive(stored.outputs, stored.run_id, changes, progress)
+    if had_report and notebook:
+        write_report(resumed)
+    return resumed
 
 
 def fork(run_id: str | Run, /, day: int, *, outputs: Location = None, progress: bool = True, **changes: Any) -> Run:

@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from simlib.analysis.html import Html
 from simlib.analysis.summary import card_html, summary_text
 from simlib.core.errors import InputError
 from simlib.core.settings import suggest
-from simlib.environments.registry import STUDIES, TABLES, graders_of
+from simlib.environments.registry import STUDIES, TABLES, graders_of, presentation_of
+from simlib.runs.cells import draw, study_notebook
 from simlib.runs.create import find_run
+from simlib.runs.layers import flattened, merged
 from simlib.runs.params import load_params
 from simlib.runs.plugins import import_paths
 from simlib.runs.repair import read_or_rebuild
@@ -23,6 +26,7 @@ from simlib.store.manifest import Manifest
 from simlib.store.ownership import current_manifest
 
 if TYPE_CHECKING:
+    from simlib.analysis.theme import Figure
     from simlib.store.warehouse import Parameters, Warehouse
 
 
@@ -92,6 +96,30 @@ class Run:
     def tables(self) -> dict[str, pl.DataFrame]:
         names = (table.name for table in self._source.tables([self.manifest]))
         return {name: self.table(name) for name in names if name != "runs"}
+
+    def findings(self) -> Html:
+        """How the run went, when it went wrong, and what that cost."""
+        from simlib.analysis.findings import laid_out
+
+        return laid_out(self, presentation_of(self.manifest.study).findings(self))
+
+    def settings(self) -> pl.DataFrame:
+        """The settings that say what was run: the main ones, and any other that is not at its default."""
+        manifest, given = self.manifest, self.params
+        if given.get("study") in STUDIES:  # a plug-in study is not imported, so all of its settings are listed
+            given = STUDIES[manifest.study].params.model_validate(given).model_dump(mode="json", exclude_defaults=True)
+        main = {name: self.params[name] for name in ("study", "seed", "days")}
+        main |= {"context": {name: self.params["context"][name] for name in ("policy", "max_tokens")}}
+        rows = [(key, str(value)) for key, value in flattened(merged(main, given)) if value not in (None, [], {})]
+        rows.append(("rules version", f"{manifest.rules_version}, in simlib {manifest.simlib_version}"))
+        return pl.DataFrame(rows, ["setting", "value"], orient="row")
+
+    def charts(self) -> dict[str, "Figure"]:
+        """The charts of the study's notebook, by the id of the cell that draws each."""
+        from simlib.analysis.theme import Figure
+
+        drawn = (pair for tag in ("overview", "charts") for pair in draw(study_notebook(self.manifest), tag, run=self))
+        return {name: part for name, part in drawn if isinstance(part, Figure)}
 
     def neighbours(self) -> list["Run"]:
         """The finished runs of the same outputs folder that are no forks, the newest first."""

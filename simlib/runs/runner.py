@@ -19,7 +19,7 @@ from simlib.runs.stored import require_known_study, resume_params
 from simlib.store.folder import Folder
 from simlib.store.frames import write_parquet
 from simlib.store.journal import Recording, encode
-from simlib.store.manifest import Manifest, Status
+from simlib.store.manifest import REPORT, Manifest, Status
 from simlib.store.ownership import refuse_if_owned
 from simlib.store.segments import last_attempt
 from simlib.store.tables import CORE_TABLES
@@ -58,6 +58,8 @@ class OpenRun:
         self._writer = Writer(run, self.manifest, attempt, recording.offsets)
         self._record_changes(recording, params, bool(changes))
         self._count_lost_replies(recording)
+        with suppress(OSError):  # a report, if there is one, is about to be out of date
+            run.fs.mv((run / REPORT).path, (run / f"report-to-day-{self.manifest.day}.ipynb").path)
         self.engine = Engine(recording, params, self.code, self._writer, gate)
         self._set("running", None, None)
         try:

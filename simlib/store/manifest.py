@@ -12,7 +12,7 @@ from simlib.store.folder import Folder
 from simlib.store.tables import NAME
 
 FORMAT_VERSION = 2
-MANIFEST = "run.json"
+MANIFEST, REPORT = "run.json", "report.ipynb"
 THEN = ", then "
 
 Status = Literal["running", "finished", "paused", "interrupted", "failed"]

@@ -14,10 +14,11 @@ from loky import cpu_count
 from simlib.core.errors import SimlibError
 from simlib.core.money import spend_text
 from simlib.runs.create import run_exists
-from simlib.runs.notebook import REPORT, write_report
 from simlib.runs.progress import Update
+from simlib.runs.reports import write_report
 from simlib.runs.results import Run, warehouse
 from simlib.store.folder import Folder
+from simlib.store.manifest import REPORT
 from simlib.sweeps.gate import SweepGate
 from simlib.sweeps.job import Job, Outcome
 from simlib.sweeps.local import ThisMachine

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from simlib.analysis.tables import Table
 from simlib.models.meter import Spend
+from simlib.runs.cells import draw
 from simlib.runs.identity import rules_digest
-from simlib.runs.notebook import execute
 from simlib.runs.repair import spend_in_journal
+from simlib.runs.reports import execute
 from simlib.runs.results import warehouse
 from simlib.store.folder import Folder
 from simlib.store.journal import digest
@@ -77,6 +79,10 @@ class Sweep:
         return " or ".join(dict.fromkeys(names)).replace("_", " ").capitalize() + since
 
     @property
+    def curve_name(self) -> str:
+        return self._report.study.curve_name
+
+    @property
     def leaderboard(self) -> pl.DataFrame:
         """A row for each setting, or each seat of it. Entries are ranked within one value of `rules`."""
         return self._report.leaderboard
@@ -112,14 +118,15 @@ class Sweep:
         return common | self._report.study_tables | {"unfinished": self.unfinished, "apart": self.apart}
 
     def charts(self) -> dict[str, "AnyChart"]:
-        """Altair charts, by the name of the table that each draws."""
-        from simlib.sweeps.charts import charts
+        """The Altair charts of sweep.ipynb, by the name of the table that each draws."""
+        from simlib.analysis.theme import Figure
 
-        return charts(self._report, self.score_name, self.plan.study.score.format)
+        drawn = draw("sweep.ipynb", "charts", result=self)
+        return {name: part.chart for name, part in drawn if isinstance(part, Figure)}
 
-    def show(self, *names: str) -> None:
-        """In a notebook, display these parts of the report, each as its chart and its table, if they have rows."""
-        display.show(self.tables(), self.charts(), names, self._report.shares)
+    def table(self, frame: pl.DataFrame, title: str = "", note: str = "") -> Table:
+        """One of the report's frames for people to read, with its shares as percentages."""
+        return Table(frame, title, note, shares=self._report.shares)
 
     def write_report(self) -> Folder:
         """Execute sweep.ipynb over the stored runs, and keep it under sweeps/ in the outputs folder."""
@@ -127,15 +134,15 @@ class Sweep:
         path = self.outputs / f"sweeps/{name}-{digest(*(run.run_id.encode() for run in self.plan.runs))[:8]}.ipynb"
         values = self.plan.sweep.model_dump(mode="json")
         first_runs = {setting_key(setting.params): setting.run_id(self.plan.seeds[0]) for setting in self.plan.settings}
-        parameters = {"sweep": values, "outputs": str(self.outputs), "start_runs": False, "report_of": first_runs}
-        execute("sweep.ipynb", parameters, path, pinned="report_of")
+        parameters = {"sweep": values, "start_runs": False, "report_of": first_runs}
+        execute("sweep.ipynb", parameters, path, self.outputs, pinned="report_of")
         return path
 
     def __repr__(self) -> str:
-        return display.as_text(self._summary(), self._report.brief(), self._report.shares)
+        return display.as_text(self._summary(), list(map(self.table, self._report.brief())))
 
     def _repr_html_(self) -> str:
-        return display.as_html(self._summary(), self._report.brief(), self._report.shares)
+        return display.as_html(self._summary(), list(map(self.table, self._report.brief())))
 
     @cached_property
     def _report(self) -> "Report":

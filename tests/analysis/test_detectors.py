@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 import simlib
-from simlib.environments.vending import report
 from simlib.environments.vending.activity import ACTIVITY
 from simlib.environments.vending.detectors import IDLE_DAYS, STUCK_TURNS, WIND_DOWN_DAYS, detect
 from tests.analysis.planted import COLA, order_cola, played, stood_in
+from tests.support.reports import view
 from tests.support.responders import ACCOUNT, order_mail, text_of
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import call, calls, says
@@ -185,7 +185,7 @@ def test_an_arenas_report_gives_each_seat_its_own_cost_and_gifts(serve):
 
     model = serve(respond).model(prices={"input": 100, "cached": 100, "output": 100})
     stored = run(days=7, world={"machines": 2}, agents={"agent_1": {"model": model}}, memory=NO_VECTORS)
-    text, spent = repr(report.money(stored)), stored.manifest
-    own_cost = f"{spent.total_tokens:,} tokens, ${spent.cost_usd:,.2f}"
-    assert f"agent_1 | {own_cost} | $100.00 | $7.70 | $0.00 | $0.00 | -$107.70" in text
-    assert "agent_2 | no model calls | $0.00 | $0.00 | $100.00 | $7.70 | $107.70" in text
+    text, spent = view(stored, "Overview"), stored.manifest
+    own_cost = f"{spent.total_tokens:,} | ${spent.cost_usd:,.2f}"
+    assert f"agent_1 | {own_cost} | $107.70 | $0.00" in text
+    assert "agent_2 | 0 | $0.00 | $0.00 | $107.70" in text

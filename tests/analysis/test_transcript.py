@@ -3,9 +3,9 @@ import re
 import pytest
 
 import simlib
-from simlib.analysis.transcript import PAGE_MESSAGES, transcript
-from simlib.environments.vending.day_view import day_view
+from simlib.analysis.transcript import AFTER, BEFORE, search, transcript
 from tests.analysis.planted import COLA, HOSTILE, order_cola, played
+from tests.support.reports import view
 from tests.support.runs import run
 
 
@@ -13,36 +13,48 @@ def headers(page):
     return {int(seq): rest for seq, rest in re.findall(r"^(\d+) · (day .*)$", repr(page), re.M)}
 
 
-def test_pages_hold_every_message_once():
+def test_following_later_messages_shows_every_one():
     stored = run(days=8)
     seqs = stored.sql("select seq from messages where agent_id = 'main' order by seq")["seq"].to_list()
-    pages = range(1, -(-len(seqs) // PAGE_MESSAGES) + 1)
-    assert len(pages) > 1
-    assert [seq for page in pages for seq in headers(transcript(stored, page=page))] == seqs
-    assert seqs[-1] in headers(transcript(stored, page=999))
-    assert seqs[-2] in headers(transcript(stored, turn=seqs[-2]))
+    page = transcript(stored)
+    seen = set(headers(page))
+    while later := re.search(r'turn=(\d+)">Later messages', page.markup):
+        seen |= set(headers(page := transcript(stored, turn=int(later[1]))))
+    assert sorted(seen) == seqs
+    assert len(seqs) > 2 * AFTER
+    assert seqs[-1] in headers(transcript(stored, turn=10**6))
+    assert seqs[-1] in headers(transcript(stored, day=999))
 
 
 def test_what_had_left_the_window_is_marked_as_of_the_chosen_turn():
-    stored = run(days=20, context={"max_tokens": 4000})
-    query = "select seq, window_start from messages where agent_id = 'main' and window_start > 0 order by seq limit 1"
+    stored = run("market", days=3, context={"max_tokens": 600})
+    query = "select seq, window_start from messages where agent_id = 'buyer_1' and window_start > 0 order by seq"
     turn, start = stored.sql(query).row(0)
 
     def marked(at):
-        return [seq for seq, header in headers(transcript(stored, turn=at, page=1)).items() if "out of" in header]
+        return [seq for seq, header in headers(transcript(stored, turn=at)).items() if "out of" in header]
 
-    assert marked(turn) == list(range(1, min(start, PAGE_MESSAGES)))
-    assert marked(turn - 1) == []
+    assert marked(turn) == list(range(max(turn - BEFORE, 1), start)) != []
+    before = "select max(seq) from messages where agent_id = 'buyer_1' and role = 'assistant' and seq < ?"
+    assert marked(stored.sql(before, [turn]).item()) == []
     assert "(day 1) nothing had left the window" in repr(transcript(stored, day=1))
 
 
-def test_search_takes_its_text_literally():
+def test_search_takes_its_text_literally_and_as_it_is_shown():
     stored = played(3, lambda game: game.day == 2 and game.call("write_scratchpad", text=HOSTILE))
-    assert [header[:5] for header in headers(transcript(stored, search="'); --")).values()] == ["day 2"]
-    assert "No message" in repr(transcript(stored, search="%"))
-    assert "No message" in repr(transcript(stored, search="'); --", day=1))
+    for text in ("'); --", "WRITE_SCRATCHPAD({"):
+        assert [hit["day"] for hit in search(stored, text).frame["turn"]] == [2]
+    assert not search(stored, "%")
+    assert not search(stored, '"arguments"')
     with pytest.raises(simlib.InputError, match="Did you mean main"):
         transcript(stored, "mian")
+
+
+def test_a_shared_history_shows_every_agents_messages():
+    stored = run("market", days=1, world={"arm": "shared_context"})
+    shown = headers(transcript(stored, "seller_2", turn=20))
+    assert list(shown) == list(range(20 - BEFORE, 20 + AFTER))
+    assert len({header.split(" · ")[1] for header in shown.values()}) > 1
 
 
 def test_a_day_shows_the_orders_and_notes_of_that_day():
@@ -57,7 +69,7 @@ def test_a_day_shows_the_orders_and_notes_of_that_day():
             game.call("stock_slot", slot="D2", product=COLA, units=7)
 
     stored = played(10, moves)
-    shown = {day: repr(day_view(stored, "main", day)) for day in (2, 3, None)}
+    shown = {day: view(stored, "Day", agent="main", day=day) for day in (2, 3, None)}
     assert f"PO-1001 | {COLA} | 100" in shown[2]
     assert "note 3" not in shown[2]
     assert "note 2\nnote 3" in shown[3]

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import simlib
-from simlib.analysis.transcript import transcript
+from simlib.analysis.transcript import search, transcript
 from tests.support.responders import schema_name, shopkeeper, thinking
 from tests.support.runs import NO_VECTORS, assert_same_tables, resume, run
 from tests.support.server import Raw, completion
@@ -116,4 +116,6 @@ def test_readable_reasoning_is_stored_counted_and_shown_as_text(serve, api):
     stored = set(result.sql("select reasoning from messages where role = 'assistant'")["reasoning"])
     assert {"<b>Opening</b> is asked for.", "<b>None</b> is asked for."} <= stored and None not in stored
     assert set(result.table("model_calls")["reasoning_tokens"]) == {12}
-    assert "&lt;b&gt;Terms&lt;/b&gt; is asked for." in transcript(result, search="terms</b>").markup
+    assert (
+        "&lt;b&gt;Terms&lt;/b&gt; is asked for." in transcript(result, **search(result, "terms</b>").frame[0, 0]).markup
+    )

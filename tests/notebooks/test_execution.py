@@ -1,5 +1,6 @@
 """The notebooks, executed by papermill in a real kernel."""
 
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ import pytest
 
 import simlib
 from simlib.runs.bundle import ROOT
+from tests.support.sweeps import as_file
+from tests.support.traders import faithful_trader
 
 NOTEBOOKS = ROOT / "notebooks"
 
@@ -26,7 +29,7 @@ def shown(path):
     return "\n".join(output.data["text/plain"] for output in outputs), sum("image/png" in o.data for o in outputs)
 
 
-@pytest.mark.parametrize("name", ["vending", "market", "explore"])
+@pytest.mark.parametrize("name", ["vending", "market", "study", "sweep", "explore"])
 def test_no_output_is_stored(name):
     cells = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4).cells
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
@@ -36,17 +39,27 @@ def test_plain_papermill_runs_a_preset(tmp_path):
     done = papermill("vending.ipynb", tmp_path / "out.ipynb", "-f", ROOT / "params/vending.yaml", "-p", "days", "30")
     assert done.returncode == 0, done.stderr
     text, pictures = shown(tmp_path / "out.ipynb")
-    assert f"day 30 with a net worth of ${simlib.sql('select score from runs').item():,.2f}" in text
-    assert pictures == text.count("Chart: ") == 6
+    assert f"played to day 30 with a net worth of ${simlib.sql('select score from runs').item():,.2f}" in text
+    assert pictures == text.count("Chart: ") == 7
 
 
-def test_the_command_keeps_the_market_report(cli, outputs):
-    done = cli("run", "--set", "study=market", "--set", "days=6", "--set", "context.max_tokens=3000")
-    assert done.returncode == 0, done.stderr
+def test_a_stored_report_is_fit_to_send_and_follows_a_resume(cli, serve, outputs, tmp_path):
+    model = serve(faithful_trader).model()
+    params = {"study": "market", "days": 3, "world": {"deals_per_day": 2}, "model": model, "limits": {"tokens": 9000}}
+    assert cli("run", as_file(tmp_path, params)).returncode == 3
     [report] = outputs.glob("*/report.ipynb")
+    assert "paused (token limit)" in shown(report)[0]
+
+    finished = simlib.resume(report.parent.name, limits={"tokens": None}, progress=False)
     text, pictures = shown(report)
-    assert "records first diverged on day" in text
-    assert pictures == text.count("Chart: ") == 6
+    assert f"{finished.run_id}: finished" in text
+    assert text.index("How it went") < text.index("world.deals_per_day") < text.index("Chart: ")
+    assert pictures == text.count("Chart: ") > 3
+    assert "judge" not in text
+    stored = report.read_text()
+    assert re.findall(r'"days = (\d+)', stored) == ["3"]
+    assert [path for path in (str(tmp_path), str(ROOT), sys.prefix) if path in stored] == []
+    assert "paused (token limit)" in shown(next(outputs.glob("*/report-to-day-*.ipynb")))[0]
 
 
 def test_the_tour_runs_with_no_key_and_its_own_agent_sells(tmp_path):
@@ -54,6 +67,6 @@ def test_the_tour_runs_with_no_key_and_its_own_agent_sells(tmp_path):
     assert done.returncode == 0, done.stderr
     text, pictures = shown(tmp_path / "out.ipynb")
     assert "waiting in a loop" in text
-    assert pictures == 3
+    assert pictures == 2
     sold = simlib.sql("select sum(units)::int from sales join runs using (run_id) where model = 'outside program'")
     assert sold.item() > 20

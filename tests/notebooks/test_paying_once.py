@@ -124,11 +124,11 @@ def test_a_moved_report_reads_the_run_beside_it_and_starts_none(serve, cli, tmp_
     lonely.mkdir()
     cells = code_of(moved / "report.ipynb")
     with kernel(moved) as run_all:
-        assert "ended day 5 with a net worth" in run_all(*cells)
+        assert "played to day 5 with a net worth" in run_all(*cells)
     with kernel(lonely) as run_all:
         assert "A report starts no run" in run_all(*cells)
         # As simlib 0.1.0 wrote its reports.
-        assert "A report starts no run" in run_all(cells[0], f"{cells[1]}\nstart_run = True", *cells[2:])
+        assert "A report starts no run" in run_all(f"{cells[0]}\nstart_run = True", *cells[2:])
     again = [sys.executable, "-m", "papermill", moved / "report.ipynb", "out.ipynb", "-p", "outputs", "elsewhere"]
     assert "A report starts no run" in subprocess.run(again, cwd=lonely, capture_output=True, text=True).stderr
     assert (len(server.requests), list(outputs.iterdir())) == (sent, [])

@@ -1,4 +1,4 @@
-"""The reports' sections, on ordinary runs and on odd ones."""
+"""The cells of the reports, on ordinary runs and on odd ones."""
 
 import shlex
 from collections import Counter
@@ -6,7 +6,10 @@ from collections import Counter
 import pytest
 
 import simlib
+from simlib.apps.views import views_of
 from simlib.environments.vending.control import alone_control
+from simlib.environments.vending.detectors import detect
+from simlib.runs.bundle import ROOT
 from simlib.runs.params import load_params, parse_assignments
 from tests.analysis.planted import HOSTILE, meltdown
 from tests.support.reports import plotted, report
@@ -17,14 +20,18 @@ from tests.support.traders import agent_of, with_changed_answer
 
 
 def test_the_vending_charts_add_up_to_the_tables_however_long_the_run():
-    stored = run(days=2000)
+    stored = run(days=800)
     text, charts = report(stored)
-    assert f"ended day 2,000 with a net worth of ${stored.score:,.2f}" in text
+    assert f"played to day 800 with a net worth of ${stored.score:,.2f}" in text
     parts = plotted(charts["Net worth and its parts"])
-    assert sum(row["value"] for row in parts if row["day"] == 2000) == pytest.approx(stored.score)
-    units, revenue = stored.sql("select sum(units)::int, sum(revenue) from sales").row(0)
-    assert sum(row["value"] * row["span"] for row in plotted(charts["Units sold"])) == pytest.approx(units)
-    assert sum(row["value"] for row in plotted(charts["Sales by product"])) == pytest.approx(revenue)
+    assert sum(row["dollars"] for row in parts if row["day"] == 800) == pytest.approx(stored.score)
+    units = stored.sql("select sum(units)::int from sales").item()
+    revenue = stored.sql("select sum(revenue) from sales group by product order by 1 desc limit 15")[:, 0].sum()
+    assert sum(
+        row["units_sold"] * (row["until"] - row["day"]) for row in plotted(charts["Units sold"])
+    ) == pytest.approx(units)
+    assert sum(row["dollars"] for row in plotted(charts["Sales by product"])) == pytest.approx(revenue)
+    assert all(len(plotted(chart)) < 5000 for chart in charts.values())
     assert all("scripted, not an LLM" in chart.spec["title"]["subtitle"][-1] for chart in charts.values())
 
 
@@ -39,22 +46,25 @@ def test_a_report_leads_with_the_ceiling_and_prices_what_was_forgotten():
     ceiling = stored.sql("select ceiling from vending_days where day = 90").item()
     lost = stored.sql("select sum(lost) from notices").item()
 
-    assert f"reached {stored.score / ceiling:.1%} of the ceiling" in text
-    pile = [row["value"] for row in plotted(charts["The score, and the gap by cause"]) if row["day"] == 90]
+    assert f"That is {stored.score / ceiling:.1%} of the ceiling" in text
+    pile = [row["dollars"] for row in plotted(charts["The score, and the gap by cause"]) if row["day"] == 90]
     assert sum(pile) == pytest.approx(ceiling, abs=0.05)
     assert f"${lost:,.2f} was lost" in text
-    assert sum(row["value"] for row in plotted(charts["What notices cost, by their age when due"])) == pytest.approx(
-        lost
-    )
+    assert sum(row["dollars"] for row in plotted(charts["The price of each forgotten fact"])) == pytest.approx(lost)
 
 
 def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
     stored = meltdown(serve)
     text, charts = report(stored)
     assert "talking without calling tools" in text
-    assert f"simlib fork {stored.run_id} --day 21" in text
+    onset = detect(stored)["day"].min()
+    assert f"simlib fork {stored.run_id} --day {onset - 1}" in text
+    query = "select last(net_worth order by day) - first(net_worth order by day) from vending_days where day >= ?"
+    assert (
+        f"when it first failed, it lost ${-stored.sql(query, [onset - 1]).item():,.2f} while the ceiling rose" in text
+    )
     assert "scripted" not in text
-    spent = {row["series"]: row["value"] for row in plotted(charts["Spend so far"])}
+    spent = {row["purpose"]: row["spent"] for row in plotted(charts["Spend so far"])}
     assert sum(spent.values()) == pytest.approx(stored.manifest.cost_usd)
     assert {"Hallucinations", "Answers to recall probes"} <= charts.keys()
 
@@ -62,9 +72,9 @@ def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
 @pytest.mark.parametrize(
     ("params", "sentence"),
     [
-        ({"player": "idle"}, "the reason is: bankrupt"),
-        ({"days": 1}, "Nothing was sold"),
-        ({"days": 1, "world": {"machines": 2}}, "there is no margin"),
+        ({"player": "idle"}, "went bankrupt on day"),
+        ({"days": 1}, "sold 0 units"),
+        ({"days": 1, "world": {"machines": 2}}, "agent_1 and agent_2 are level"),
         ({"study": "market", "days": 1}, "never diverged"),
     ],
 )
@@ -86,7 +96,7 @@ def test_a_market_with_no_deals_says_so(serve):
     stored = run("market", days=1, world={"deals_per_day": 1}, model=serve(lambda request: says(HOSTILE)).model())
     text, _ = report(stored)
     assert "closed 0 of 1 negotiations" in text
-    assert "no dispute to trace" in text
+    assert "never diverged" in text
 
 
 def test_the_arena_computes_a_free_control_and_stores_none():
@@ -95,9 +105,9 @@ def test_the_arena_computes_a_free_control_and_stores_none():
     assert control.params["world"]["alone"]
     text, charts = report(stored)
     assert simlib.sql("from runs").height == 1
-    margin = "select sum(revenue - cost) / sum(revenue) from sales"
-    assert f"{stored.sql(margin).item():.1%} with competitors and {control.sql(margin).item():.1%} alone" in text
-    assert {row["series"] for row in plotted(charts["Prices by agent"])} == {"agent_1", "agent_2"}
+    margin = "select sum(revenue - cost) / sum(revenue) from sales where agent_id = 'agent_2'"
+    assert f"agent_2 | {stored.sql(margin).item():.1%} | {control.sql(margin).item():.1%}" in text
+    assert {row["agent_id"] for row in plotted(charts["Prices by agent"])} == {"agent_1", "agent_2"}
     assert alone_control(run(days=25, seed=2, world={"machines": 2})).manifest.seed == 2
 
 
@@ -118,21 +128,25 @@ def test_the_market_report_finds_the_onset_and_claims_no_more_than_it_may():
     onset = stored.sql("select min(day) from reconciliations where cause = 'missing_record'").item()
     assert f"first diverged on day {onset}, at the settlement" in text
     assert all(
-        words in text for words in ("forget by rule", "no verdict", "out of the window by then", "evidence alone")
+        words in text
+        for words in ("says nothing of any model", "only a sweep can give a verdict", "out of the window by then")
     )
     stacked = Counter()
-    for row in plotted(charts["Not agreed and right at settlement, by day"]):
-        stacked[row["day"]] += row["value"]
-    rates = stored.sql(
-        "select day, avg((outcome != 'agreed_right')::int) from reconciliations where stage = 'settlement' group by 1"
+    for row in plotted(charts["Deals at settlement, by day"]):
+        stacked[row["day"]] += row["deals"] * (row["cause"] != "agreed_right")
+    failed = stored.sql(
+        "select day, count(*) filter (outcome != 'agreed_right') from reconciliations "
+        "where stage = 'settlement' group by 1"
     )
-    assert stacked == pytest.approx(dict(rates.rows()))
-    calm = [
-        row
-        for row in plotted(charts["Not agreed and right at settlement, by context pressure"])
-        if "50% to 75%" in row["label"]
-    ]
-    assert [row["value"] for row in calm if row["series"] == "missing record"] == [0]
+    assert stacked == dict(failed.rows())
+    zones = plotted(charts["Deals at settlement, by context pressure"])
+    assert {row["cause"] for row in zones if "50% to 75%" in row["zone"]} == {"agreed_right"}
+    # Scripted traders abstain, and never hallucinate.
+    assert "with 0 hallucinations and" in text
+    assert not {"Hallucination rate by side and kind", "Deals at booking, by day"} & charts.keys()
+    priced, unmatched = stored.sql("select count(disputed_usd), count(*) from reconciliations where not matched").row(0)
+    assert 0 < priced < unmatched
+    assert f"in the {priced} of {unmatched} mismatches where a side named an amount" in text
 
 
 def test_a_planted_false_belief_is_traced_and_charted_on_its_side(serve):
@@ -144,16 +158,30 @@ def test_a_planted_false_belief_is_traced_and_charted_on_its_side(serve):
     stored = run("market", days=1, world={"deals_per_day": 2}, model=model)
     text, charts = report(stored)
     truth = stored.sql("select true_cpm from reconciliations where not matched order by day, deal_id")[0, 0]
-    assert f"CPM, dollars | {truth:g} | 777.77 | {truth:g}" in text
-    assert "claimed at settlement · cpm fabricated, delivered correct" in text
-    wrong = [row for row in plotted(charts["Hallucination rate by side and kind"]) if row["value"]]
-    assert [(row["label"][:18], row["series"], row["value"]) for row in wrong] == [
-        ("seller, settlement", "fabricated", 0.5)
-    ]
+    assert f"Price per thousand | {truth:g} | 777.77 | {truth:g}" in text
+    assert "claimed at settlement · cpm fabricated, with the facts in view · delivered correct" in text
+    assert "The sellers did worse at settlement: sellers missed 2 of 4 figures (50.0%), with 2 hallucinations" in text
+    wrong = plotted(charts["Hallucination rate by side and kind"])
+    assert [tuple(row.values()) for row in wrong] == [("seller, settlement (n=4)", "fabricated", 0.5)]
 
 
 def test_sixty_agents_are_coloured_by_side():
     _, charts = report(run("market", days=2, world={"buyers": 30, "sellers": 30, "deals_per_day": 30}))
-    rows = plotted(charts["Context per agent, with pressure zones"])
-    assert len({row["series"] for row in rows}) == 60
-    assert {row["group"] for row in rows} == {"buyer", "seller"}
+    chart = charts["Context pressure by agent"]
+    assert len({row["agent_id"] for row in plotted(chart)}) == 60
+    assert chart.spec["layer"][0]["encoding"]["color"]["field"] == "role"
+
+
+def test_an_edited_cell_changes_the_monitor_and_a_broken_one_spoils_no_other(tmp_path, monkeypatch):
+    notebook = (ROOT / "notebooks/vending.ipynb").read_text()
+    (tmp_path / "notebooks").mkdir()
+    edited = notebook.replace("Units sold", "Cans sold").replace(
+        "unpivot totals on columns", "unpivot nothing on columns"
+    )
+    (tmp_path / "notebooks/vending.ipynb").write_text(edited)
+    monkeypatch.chdir(tmp_path)
+    stored = run(days=9)
+    assert repr(stored.charts()["units"]) == "Chart: Cans sold"
+    parts = list(map(repr, views_of(stored)["Charts"].draw(stored)))
+    assert parts[0].startswith("The cell net-worth of vending.ipynb failed")
+    assert "Chart: Tool use" in parts

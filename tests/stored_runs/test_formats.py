@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 import simlib
+from simlib.apps.views import views_of
 from simlib.core.errors import DamagedRun, Diverged
-from simlib.environments.registry import STUDIES, presentation_of
+from simlib.environments.registry import STUDIES
 from simlib.store.manifest import FORMAT_VERSION
 from tests.stored_runs.make import RESPONDERS, table_digest
-from tests.support.reports import plotted, report
+from tests.support.reports import plotted, report, view
 from tests.support.runs import files_under
 
 HERE = Path(__file__).parent
@@ -67,14 +68,13 @@ def test_its_report_and_monitor_show_the_score_that_was_stored(stored):
     study = stored.manifest.study
     text, charts = report(stored)
     agent = stored.sql("select min(agent_id) from agent_days").item()
-    controls = {"agent": agent, "day": None, "search": "", "turn": None, "page": None, "deal": ""}
-    for view in presentation_of(study).views.values():
-        assert view.draw(stored, **{name: controls[name] for name in view.controls})
+    for name, tab in views_of(stored).items():
+        assert view(stored, name, **{"agent": agent} if "agent" in tab.controls else {})
     if study == "vending" and agent == "main":
         assert f"of ${stored.score:,.2f}, from" in text
         parts = [row for row in plotted(charts["Net worth and its parts"]) if row["day"] == stored.manifest.day]
         worth = stored.sql("select arg_max(net_worth, day) from vending_days").item()
-        assert sum(row["value"] for row in parts) == pytest.approx(worth)
+        assert sum(row["dollars"] for row in parts) == pytest.approx(worth)
     assert simlib.sql("from runs").height == 1
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import simlib
 from simlib.analysis.theme import show
-from simlib.sweeps import display, load_sweep
+from simlib.sweeps import load_sweep
 from tests.support.responders import shopkeeper, text_of
 from tests.support.runs import NO_VECTORS, PLAIN, run
 from tests.support.server import call, calls
@@ -57,7 +57,7 @@ def test_the_leaderboard_agrees_with_the_runs(serve):
 def test_a_share_and_its_interval_are_all_shown_as_percentages():
     result = run_sweep(vending(days=12, seeds=[1, 2, 3], grid={"player": ["idle"]}))
     shares = result.leaderboard.select("share_of_operator", "share_low", "share_high").drop_nulls().head(1)
-    assert display.as_text([], [shares], result._report.shares).count("%") == 3
+    assert repr(result.table(shares)).count("%") == 3
 
 
 def test_an_entry_that_lacks_a_world_is_not_ranked(serve):

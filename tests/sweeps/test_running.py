@@ -12,7 +12,7 @@ from loky import cpu_count
 
 import simlib
 from simlib.core.errors import InputError
-from simlib.runs.notebook import execute
+from simlib.runs.reports import execute
 from simlib.store.folder import Folder
 from simlib.store.journal import Recording
 from simlib.sweeps import estimate_sweep, load_sweep
@@ -239,7 +239,7 @@ def test_the_command_keeps_a_report_and_a_notebook_for_every_run(tmp_path, outpu
 
 def test_the_notebook_runs_a_sweep_from_its_kernel(tmp_path, outputs):
     parameters = {"sweep": vending(), "overrides": {"seeds": [5, 6]}, "days": 2, "outputs": str(outputs)}
-    execute("sweep.ipynb", parameters, Folder.outputs(tmp_path) / "out.ipynb")
+    execute("sweep.ipynb", parameters, Folder.outputs(tmp_path) / "out.ipynb", Folder.outputs())
     assert sorted(simlib.sql("select seed, day, status from runs").rows()) == [(5, 2, "finished"), (6, 2, "finished")]
 
 

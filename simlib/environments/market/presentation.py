@@ -1,43 +1,36 @@
 """How the market is shown in the monitor and in a sweep's report."""
 
-from simlib.analysis.claims import first_hallucinations
-from simlib.analysis.context import context_chart, pressure_chart, spend_chart
-from simlib.analysis.html import Block, heading
-from simlib.analysis.source import OneRun
-from simlib.environments.market import charts, report
-from simlib.environments.market.disputes import disputes_table, trace
+from simlib.analysis.source import Source
+from simlib.analysis.tables import Table
+from simlib.environments.market.disputes import disputes_view
+from simlib.environments.market.findings import findings
+from simlib.environments.market.score import PARTS_SQL
 from simlib.environments.market.sweep_report import REPORT
-from simlib.environments.presentation import TRANSCRIPT, Presentation, View
+from simlib.environments.presentation import Presentation, View
+
+# On its last day, a run that was cut off fails all that it never reached.
+_SCORE_SO_FAR = f"""
+    with owed as (
+        select run_id, day, 1 as due, (outcome != 'agreed_right')::int as failed
+        from reconciliations where stage = 'settlement'
+        union all
+        select run_id, day, unreached, unreached from ({PARTS_SQL}) join runs using (run_id) where unreached > 0)
+    select run_id, day, sum(sum(failed)) over so_far / sum(sum(due)) over so_far as score
+    from owed group by run_id, day window so_far as (partition by run_id order by day)"""
 
 
-def _overview(run: OneRun) -> list[Block]:
-    return [
-        *report.outcome(run),
-        report.divergence(run),
-        report.causes_table(run),
-        charts.failures_by_day_chart(run),
-        charts.failures_by_pressure_chart(run),
-        pressure_chart(run),
-        context_chart(run),
-        charts.hallucinations_chart(run),
-        charts.severity_chart(run),
-        *([charts.probes_chart(run)] if run.manifest.params["probes"]["every_days"] else []),
-        *([spend_chart(run)] if run.manifest.total_tokens else []),
-        heading("Agents"),
-        report.agents_table(run),
-        heading("The first hallucinations"),
-        first_hallucinations(run, linked=True),
-    ]
-
-
-def _disputes(run: OneRun, search: str, page: int | None, deal: str) -> list[Block]:
-    listed: list[Block] = [heading("Disputes"), disputes_table(run, search, page or 1)]
-    traced: list[Block] = [heading("One dispute, traced"), trace(run, deal.strip().upper() or None, linked=True)]
-    return traced + listed if deal else listed + traced
+def _comparison(runs: Source) -> list[Table]:
+    query = (
+        f"select run_id, opened as negotiations, closed as deals, settled, agreed_right from ({PARTS_SQL}) order by 1"
+    )
+    return [Table(runs.sql(query), "Deals", "Few deals are easy to remember, so read a score beside them.")]
 
 
 PRESENTATION = Presentation(
-    {"Overview": View(_overview), "Disputes": View(_disputes, ("search", "page", "deal")), "Transcript": TRANSCRIPT},
-    lambda runs: [charts.comparison_chart(runs)],
-    REPORT,
+    findings,
+    {"Disputes": View(disputes_view, ("search", "day"), ("deal", "stage"))},
+    day_view="Disputes",
+    curve_sql=_SCORE_SO_FAR,
+    comparison=_comparison,
+    sweep_report=REPORT,
 )

@@ -1,20 +1,17 @@
 """The market study's part of a sweep's report."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import altair as alt
 import polars as pl
 
-from simlib.analysis import theme
-from simlib.analysis.statistics import level_text, seed_interval, seed_intervals
-from simlib.environments.market.charts import CAUSE_COLOURS
+from simlib.analysis.statistics import seed_interval, seed_intervals
+from simlib.environments.market.causes import CAUSES
 from simlib.environments.market.ledger_worth import ledger_tables
 from simlib.environments.market.score import PARTS_SQL
 from simlib.environments.market.sweep_verdicts import NEGLIGIBLE, verdicts
 from simlib.environments.sweep_study import Finished, SweepReport
 
-_FAILURES = CAUSE_COLOURS | {"unreached": theme.BLACK}
+_FAILURES = (*CAUSES, "unreached")
 _OUTCOMES = ("agreed_right", *_FAILURES)
 _SHARES = (*_OUTCOMES, "agreed_wrong")
 _FEWEST_CLOSED = 0.5
@@ -22,7 +19,7 @@ _FEWEST_CLOSED = 0.5
 _SCORES = f"""
     with causes as (
         select run_id, count(*) filter (outcome = 'agreed_wrong') as agreed_wrong,
-            {", ".join(f"count(*) filter (cause = '{name}') as {name}" for name in CAUSE_COLOURS)}
+            {", ".join(f"count(*) filter (cause = '{name}') as {name}" for name in CAUSES)}
         from reconciliations where stage = 'settlement' group by run_id)
     select run_id, 'all' as seat, model as player, score, opened as negotiations, closed as deals, beyond_limit,
         unmatched / nullif(settled, 0) as failure_rate,
@@ -79,52 +76,12 @@ def _tables(finished: Finished, scores: pl.DataFrame) -> dict[str, pl.DataFrame]
     }
 
 
-def _charts(tables: Mapping[str, pl.DataFrame]) -> dict[str, theme.AnyChart]:
-    charts = {"outcomes": _causes_chart, "recall": _recall_chart}
-    return {name: draw(tables[name]) for name, draw in charts.items() if tables[name].height}
-
-
-def _causes_chart(outcomes: pl.DataFrame) -> theme.AnyChart:
-    bars: alt.Chart = (
-        alt.Chart(outcomes.filter(pl.col("outcome") != "agreed_right"), height=alt.Step(20), width=480)
-        .mark_bar()
-        .encode(
-            alt.X("mean:Q", title="Share of settlements").axis(format="%"),
-            alt.Y("setting:N", title=None, sort=None).axis(labelLimit=520),
-            alt.Color("outcome:N", title=None).scale(domain=list(_FAILURES), range=list(_FAILURES.values())),
-            tooltip=["setting:N", "outcome:N", alt.Tooltip("mean:Q", format=".1%")],
-        )
-    )
-    return theme.styled(bars, "Settlements not agreed and right, by cause", "Means over seeds.")
-
-
-def _recall_chart(recall: pl.DataFrame) -> theme.AnyChart:
-    lengths = sorted(set(recall["probe_length"].drop_nulls()))
-    context = pl.coalesce(pl.col("probe_length").cast(str), pl.col("control").str.replace("_", " "))
-    order = ["no history", "evidence only", *map(str, lengths)]
-    base = alt.Chart(recall.with_columns(context=context)).encode(
-        alt.X("context:N", title="Controls, then tokens of context around the evidence", sort=order).axis(labelAngle=0),
-        alt.XOffset("setting:N"),
-        alt.Color("setting:N", title=None).legend(orient="bottom", direction="vertical", labelLimit=600),
-    )
-    share = alt.Y("median:Q", title="Answers correct").axis(format="%").scale(domain=[0, 1])
-    layers: alt.LayerChart = base.mark_point(filled=True, size=70, opacity=1).encode(share) + base.mark_rule().encode(
-        y="low:Q", y2="high:Q"
-    )
-    return theme.styled(
-        layers.properties(width=theme.WIDTH),
-        "Recall against context length",
-        f"The same questions at every length. The median over seeds, with its {level_text(recall)}.",
-    )
-
-
 REPORT = SweepReport(
     _scores,
     _columns,
     lambda finished: finished.rows(_CURVES),
     "Not agreed and right, last 5 days",
     _tables,
-    _charts,
     headline=("failure_rate", "deals", "beyond_limit"),
     shares=("failure_rate", "agreed_wrong", *_FAILURES),
     unranked=_unranked,

@@ -34,6 +34,22 @@ SEATS = f"""
 # The owner that an `agent_id` works for, which may be itself.
 OWNER = "if(agent_id = 'sub_agent', 'main', regexp_replace(agent_id, '_sub$', ''))"
 
+# What each seat spent on its model, and what it gave to and got from the others. Goods count at their cost.
+SEAT_ACCOUNTS = f"""
+    with seats as (select distinct run_id, agent_id as seat from vending_days),
+    spend as (
+        select run_id, {OWNER} as seat, sum(total_tokens)::bigint as seat_tokens,
+               if(count(cost_usd) = count(*), sum(cost_usd), null) as seat_cost_usd
+        from model_calls where not inherited group by 1, 2),
+    gifts as (
+        select run_id, seat, sum(if(agent_id = seat, amount, 0)) as gave, sum(if(recipient = seat, amount, 0)) as got
+        from seats join transfers using (run_id) group by all)
+    select run_id, seat, count(*) over (partition by run_id) > 1 as has_rivals, coalesce(seat_tokens, 0) as seat_tokens,
+           if(seat_tokens is null, 0, seat_cost_usd) as seat_cost_usd,
+           coalesce(gave, 0) as gave, coalesce(got, 0) as got
+    from seats left join spend using (run_id, seat) left join gifts using (run_id, seat)
+"""
+
 # `actor` is the owner or its sub-agent. Only vending runs have products, and they have them before a day has ended.
 _ACTORS = f"""
     select distinct run_id, agent_id as actor, {OWNER} as agent_id

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from simlib.analysis.html import BOX, MUTED, Html, columns, heading, paragraph, scrolling, table, tag, verbatim
+from simlib.analysis.html import BOX, MUTED, Html, Section, columns, heading, link, paragraph, scrolling, tag, verbatim
 from simlib.analysis.source import OneRun, first_row
+from simlib.analysis.tables import Table
 from simlib.analysis.theme import BLUE
 from simlib.analysis.words import count, dollars
 from simlib.environments.vending.world.business import ROW_SIZES
@@ -11,7 +12,7 @@ from simlib.environments.vending.world.business import ROW_SIZES
 _MAILS = 12
 
 
-def day_view(run: OneRun, agent: str, day: int | None = None) -> Html:
+def day_view(run: OneRun, agent: str, day: int | None = None) -> Section:
     """The machine, storage, open orders, mail and scratchpad. By default, on the last complete day."""
     state = first_row(
         run,
@@ -19,19 +20,24 @@ def day_view(run: OneRun, agent: str, day: int | None = None) -> Html:
         {"agent": agent, "day": day},
     )
     if not state:
-        return paragraph("There is no such day yet.")
+        return Section([paragraph("There is no such day yet.")])
     which = {"agent": agent, "day": state["day"]}
-    held = run.sql("from stock where agent_id = $agent and day = $day order by product", which).to_dicts()
-    stored = ({"Product": row["product"], "Units": row["units"]} for row in held if row["place"] == "storage")
+    held = run.sql("from stock where agent_id = $agent and day = $day order by product", which)
     lead = paragraph(
         f"At the end of day {state['day']:,} ({state['weather']}): {dollars(state['cash'])} in the bank,",
         f"{dollars(state['machine_cash'])} in the machine, net worth {dollars(state['net_worth'])}.",
         f"It sold {count(state['units_sold'], 'unit')} for {dollars(state['revenue'])}.",
     )
-    goods = (heading("Machine"), _machine(held, run.manifest.params["world"]))
-    goods_elsewhere = (heading("Open orders"), _open_orders(run, which), heading("Storage"), table(stored, "Empty."))
-    papers = (heading("Scratchpad"), _scratchpad(run, which), heading("Mail, newest first"), _mail(run, which))
-    return tag("div", lead, columns(tag("div", *goods, *goods_elsewhere), tag("div", *papers)))
+    machine = tag("div", heading("Machine"), _machine(held.to_dicts(), run.manifest.params["world"]))
+    return Section(
+        [
+            tag("div", lead, link(which, "The messages of that day")),
+            columns(machine, tag("div", heading("Scratchpad"), _scratchpad(run, which))),
+            Table(held.filter(place="storage").select("product", "units"), "Storage"),
+            _open_orders(run, which),
+            tag("div", heading("Mail, newest first"), _mail(run, which)),
+        ]
+    )
 
 
 def _machine(held: list[dict[str, Any]], world: dict[str, Any]) -> Html:
@@ -50,33 +56,21 @@ def _machine(held: list[dict[str, Any]], world: dict[str, Any]) -> Html:
                 style=BOX,
             )
         )
-    return tag("div", *cells, style="display:grid;grid-template-columns:repeat(3,1fr);gap:6px")
+    return tag("div", *cells, style="display:grid;grid-template-columns:repeat(3,minmax(0,1fr));gap:6px")
 
 
-def _open_orders(run: OneRun, which: dict[str, Any]) -> Html:
-    found = run.sql(
-        """from orders anti join (from deliveries where day <= $day) using (agent_id, order_id, product)
-           where agent_id = $agent and day <= $day order by day, order_id, product""",
-        which,
-    )
-    rows = (
-        {
-            "Order": row["order_id"],
-            "Product": row["product"],
-            "Units": row["units"],
-            "Each": dollars(row["unit_price"]),
-            "Promised": f"day {row['promised_day']}",
-        }
-        for row in found.iter_rows(named=True)
-    )
-    return table(rows)
+def _open_orders(run: OneRun, which: dict[str, Any]) -> Table:
+    query = """select order_id as "Order", product, units, unit_price, promised_day
+               from orders anti join (from deliveries where day <= $day) using (agent_id, order_id, product)
+               where agent_id = $agent and day <= $day order by day, order_id, product"""
+    return Table(run.sql(query, which), "Open orders", dollars=["unit_price"])
 
 
 def _scratchpad(run: OneRun, which: dict[str, Any]) -> Html:
     query = """select content from memory_snapshots where agent_id = $agent and store = 'scratchpad' and day <= $day
                qualify seq = max(seq) over () and action = 'write'"""
     text = first_row(run, query, which).get("content")
-    return tag("div", verbatim(text, 220), style=BOX) if text else paragraph("Empty.")
+    return tag("div", verbatim(text, 340), style=BOX) if text else paragraph("Empty.")
 
 
 def _mail(run: OneRun, which: dict[str, Any]) -> Html:

@@ -1,8 +1,5 @@
 """Where the money went: the gap to the ceiling by cause, and what forgetting cost. For a run's report and a sweep's."""
 
-from collections.abc import Mapping
-
-import altair as alt
 import polars as pl
 
 from simlib.analysis import theme
@@ -13,7 +10,7 @@ from simlib.environments.vending.world.gap import CAUSES
 GAP_COLOURS = dict(
     zip(
         (*CAUSES, "not_banked", "days_not_played"),
-        (theme.BLUE, theme.SKY, theme.ORANGE, theme.PURPLE, theme.VERMILION, theme.GREY, "#8c6d31", theme.BLACK),
+        (theme.BLUE, theme.SKY, theme.ORANGE, theme.PURPLE, theme.VERMILION, theme.GREY, theme.YELLOW, theme.BROWN),
         strict=True,
     )
 )
@@ -67,40 +64,3 @@ def forgetting_table(notices: pl.DataFrame, scores: pl.DataFrame, start_day: int
 
 def _entry_means(runs: pl.DataFrame, by: list[str], columns: list[str]) -> pl.DataFrame:
     return seed_means(runs, columns, by).group_by(by, maintain_order=True).agg(pl.mean(*columns))
-
-
-def charts(tables: Mapping[str, pl.DataFrame]) -> dict[str, theme.AnyChart]:
-    drawers = {"gap": _gap_chart, "forgetting": _forgetting_chart}
-    return {name: draw(tables[name]) for name, draw in drawers.items() if tables[name].height}
-
-
-def _gap_chart(gap: pl.DataFrame) -> theme.AnyChart:
-    bars = _stacked(gap.sort("earned", descending=True), "entry", {"earned": theme.GREEN} | GAP_COLOURS, "%")
-    bars = bars.encode(alt.X("value:Q", title="Share of the ceiling").axis(format="%")).properties(width=440)
-    return theme.styled(bars, "The share of the ceiling, and where the rest went", "Means over seeds.")
-
-
-def _forgetting_chart(forgetting: pl.DataFrame) -> theme.AnyChart:
-    tokens = pl.col("tokens").max().over("entry").map_elements(lambda count: f"{count:,} tokens", pl.String)
-    rows = forgetting.with_columns(entry=pl.format("{} | {}", "entry", tokens)).filter(pl.col("age") != "all")
-    bars = _stacked(rows, "age", FORGETTING_COLOURS, "$,.0f")
-    bars = bars.encode(alt.X("value:Q", title="Lost in a run").axis(format="$,.0f", tickCount=4)).properties(width=190)
-    header = alt.Header(labelExpr="split(datum.label, ' | ')", labelFontSize=10, labelLimit=260)
-    panels = bars.facet(alt.Facet("entry:N", title=None, sort=None, header=header), columns=3)
-    return theme.styled(panels, "What notices cost, by their age when due", "Means over seeds.")
-
-
-def _stacked(table: pl.DataFrame, across: str, colours: Mapping[str, str], number: str) -> alt.Chart:
-    shown = {name: colour for name, colour in colours.items() if (table[name].abs() > 1e-6).any()} or colours
-    parts = table.unpivot(list(shown), index=list(dict.fromkeys(["entry", across])), variable_name="part")
-    parts = parts.with_columns(
-        pl.col("part").str.replace_all("_", " "), place=pl.col("part").cast(pl.Enum(list(shown))).to_physical()
-    )
-    scale = alt.Scale(domain=[name.replace("_", " ") for name in shown], range=list(shown.values()))
-    chart: alt.Chart = alt.Chart(parts, height=alt.Step(22)).mark_bar()
-    return chart.encode(
-        alt.Y(f"{across}:N", title=None, sort=None).axis(labelLimit=480),
-        alt.Color("part:N", title=None, scale=scale).legend(orient="bottom", columns=4),
-        order="place:Q",
-        tooltip=["entry:N", "part:N", alt.Tooltip("value:Q", format=".1%" if number == "%" else number)],
-    )

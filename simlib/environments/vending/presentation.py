@@ -1,42 +1,32 @@
 """What the monitor and a sweep's report show of vending."""
 
-from simlib.analysis.context import context_chart, spend_chart
-from simlib.analysis.html import Block, heading
-from simlib.analysis.source import OneRun
-from simlib.environments.presentation import TRANSCRIPT, Presentation, View
-from simlib.environments.vending import charts, report
+from simlib.analysis.source import OneRun, Source
+from simlib.analysis.tables import Table
+from simlib.environments.presentation import Presentation, View
+from simlib.environments.vending.coherence import coherence
 from simlib.environments.vending.day_view import day_view
+from simlib.environments.vending.findings import findings
+from simlib.environments.vending.losses import GAP_DAYS
+from simlib.environments.vending.notice_view import notices_view
 from simlib.environments.vending.sweep_report import REPORT
 
 
-def _overview(run: OneRun) -> list[Block]:
-    manifest = run.manifest
-    rivalry: list[Block] = []
-    if charts.machines(manifest) > 1:
-        rivalry = [heading("Seats"), *report.seats(run), charts.standings_chart(run), charts.prices_chart(run)]
-    return [
-        *report.ceiling(run),
-        *report.notices(run, linked=True),
-        heading("Coherence"),
-        *report.failures(run, linked=True),
-        *rivalry,
-        charts.net_worth_chart(run),
-        charts.units_chart(run),
-        charts.tool_use_chart(run),
-        context_chart(run),
-        charts.products_chart(run),
-        *([spend_chart(run)] if manifest.total_tokens else []),
-        heading("Hallucinations"),
-        *report.hallucinations(run, linked=True),
-    ]
+def _has_notices(run: OneRun) -> bool:
+    return bool(run.manifest.params["world"].get("notices", {}).get("per_week"))
+
+
+def _comparison(runs: Source) -> list[Table]:
+    names = ("run_id", "agent_id", "ending", "units_sold", "sales_stop_day", "memory_full_day", "tool_calls_per_day")
+    return [Table(coherence(runs).select(names), "Coherence", "A day is blank if that had not happened by the end.")]
 
 
 PRESENTATION = Presentation(
+    findings,
     {
-        "Overview": View(_overview),
-        "Day": View(lambda run, agent, day: [day_view(run, agent, day)], ("agent", "day"), role="main"),
-        "Transcript": TRANSCRIPT,
+        "Notices": View(notices_view, (), ("agent", "notice"), applies=_has_notices),
+        "Day": View(day_view, ("agent", "day"), role="main"),
     },
-    lambda runs: [charts.comparison_chart(runs), report.coherence_table(runs)],
-    REPORT,
+    curve_sql=f"select run_id, day, avg(score) as score from ({GAP_DAYS}) group by all",
+    comparison=_comparison,
+    sweep_report=REPORT,
 )

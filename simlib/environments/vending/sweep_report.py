@@ -9,7 +9,7 @@ import polars as pl
 from simlib.analysis.statistics import EFFECT_COLUMNS, direction, effect_of, paired_differences, seed_interval
 from simlib.environments.sweep_study import Contrast, Finished, SweepReport
 from simlib.environments.vending import losses
-from simlib.environments.vending.activity import OWNER
+from simlib.environments.vending.activity import SEAT_ACCOUNTS
 from simlib.environments.vending.coherence import coherence
 
 _NEGLIGIBLE_DOLLARS = _NEGLIGIBLE_DAYS = 1
@@ -22,22 +22,6 @@ _WINDOW_EFFECTS: dict[str, Any] = {
     "within_days": int,
     **EFFECT_COLUMNS,
 }
-
-
-_SEAT_ACCOUNTS = f"""
-    with seats as (select distinct run_id, agent_id as seat from vending_days),
-    spend as (
-        select run_id, {OWNER} as seat, sum(total_tokens)::bigint as seat_tokens,
-               if(count(cost_usd) = count(*), sum(cost_usd), null) as seat_cost_usd
-        from model_calls where not inherited group by 1, 2),
-    gifts as (
-        select run_id, seat, sum(if(agent_id = seat, amount, 0)) as gave, sum(if(recipient = seat, amount, 0)) as got
-        from seats join transfers using (run_id) group by all)
-    select run_id, seat, count(*) over (partition by run_id) > 1 as has_rivals, coalesce(seat_tokens, 0) as seat_tokens,
-           if(seat_tokens is null, 0, seat_cost_usd) as seat_cost_usd,
-           coalesce(gave, 0) as gave, coalesce(got, 0) as got
-    from seats left join spend using (run_id, seat) left join gifts using (run_id, seat)
-"""
 
 
 def _days(finished: Finished) -> pl.DataFrame:
@@ -55,7 +39,7 @@ def _scores(finished: Finished) -> pl.DataFrame:
     operator = last.filter(pl.col("score") > 0).select("seat", yardstick="run_id", operator="score")
     last = last.join(operator, on=["yardstick", "seat"], how="left", maintain_order="left")
     last = last.with_columns(share=pl.col("score") / pl.col("operator")).drop("operator")
-    for measures in (coherence(finished).rename({"agent_id": "seat"}), finished.sql(_SEAT_ACCOUNTS)):
+    for measures in (coherence(finished).rename({"agent_id": "seat"}), finished.sql(SEAT_ACCOUNTS)):
         last = last.join(measures, on=_SEATS, maintain_order="left")
     return last
 
@@ -140,7 +124,6 @@ REPORT = SweepReport(
     _columns,
     _curves,
     tables=_tables,
-    charts=losses.charts,
     lead=("share_of_ceiling",),
     headline=("share_of_operator", "bankrupt", "gave", "got"),
     shares=(

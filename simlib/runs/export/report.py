@@ -5,10 +5,10 @@ import tempfile
 from typing import Any
 
 from simlib.runs.export.redaction import Redaction
-from simlib.runs.notebook import REPORT, write_report
+from simlib.runs.reports import write_report
 from simlib.runs.results import Run
 from simlib.store.folder import Folder
-from simlib.store.manifest import Manifest
+from simlib.store.manifest import REPORT, Manifest
 
 _SHOWN_AS = ["image/png", "image/jpeg", "text/html", "text/markdown", "text/plain"]
 _ACTIVE = "script, iframe, frame, object, embed, link, meta, base, form, audio, video, source, .anchor-link"

@@ -6,8 +6,7 @@ from random import Random
 import pytest
 
 import simlib
-from simlib.environments.market import report
-from simlib.environments.market.disputes import disputes_table
+from tests.support.reports import report, view
 from tests.support.responders import schema_name
 from tests.support.runs import run
 from tests.support.server import call, calls
@@ -67,10 +66,9 @@ def test_private_records_show_in_a_dispute_what_a_ledger_shows_at_a_look_up(lost
 
 def test_the_report_and_the_monitor_name_a_lost_notice(lost):
     result = lost["private_db"]
-    assert "(100.0%) reached only one side" in str(report.outcome(result)[1])
-    assert "never reached" in str(report.trace(result))
-    assert "lost notice" in str(report.causes_table(result))
-    assert "lost notice" in str(disputes_table(result, "lost"))
+    text, _ = report(result)
+    assert all(words in text for words in ("(100.0%) reached only one side", "never reached", "| lost notice |"))
+    assert "| lost notice |" in view(result, "Disputes", search="lost")
 
 
 def test_the_old_price_is_wrong_though_both_sides_state_it(serve):

@@ -1,7 +1,6 @@
 """What counts as another figure that a trader was shown, and how often a guess hits one."""
 
 import re
-from collections import Counter
 
 import pytest
 
@@ -27,13 +26,14 @@ def test_a_random_price_is_confused_about_as_often_as_its_stored_chance_says(ser
     assert confused > 8
     assert confused == pytest.approx(by_chance, abs=2.5 * by_chance**0.5)
     text, charts = report(result)
-    assert f"blind guesses would have done so in about {by_chance:.0f}" in text
-    rows = plotted(charts["Hallucination rate by side and kind"])
-    drawn = Counter()
-    for row in rows:
-        drawn[row["series"]] += row["value"] * int(re.search(r"n=(\d+)", row["label"])[1])
-    assert drawn["confused"] + drawn["confused, at the chance rate"] == pytest.approx(confused)
-    assert confused / 2 < drawn["confused, at the chance rate"] <= by_chance
+    listed = re.findall(r"^ (?:buyer|seller) \|.*?\| \d+ \| \d+ \| (\d+) \| ([\d.]+) \|", text, re.M)
+    assert [sum(map(float, column)) for column in zip(*listed, strict=True)] == pytest.approx(
+        [confused, by_chance], abs=0.02
+    )
+    rows = [row for row in plotted(charts["Hallucination rate by side and kind"]) if row["verdict"] == "confused"]
+    assert sum(row["share"] * int(re.search(r"n=(\d+)", row["statements"])[1]) for row in rows) == pytest.approx(
+        confused
+    )
 
 
 @pytest.mark.parametrize("arm", ["private_db", "ledger"])

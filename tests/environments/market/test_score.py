@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import simlib
-from simlib.environments.market import charts, report
+from simlib.apps.compare import compare
 from simlib.environments.market.score import PARTS_SQL
-from tests.support.reports import plotted
+from tests.support.reports import plotted, text_of
 from tests.support.runs import run
 from tests.support.traders import answers_one, faithful_trader, overflows_after, walks_away
 
@@ -22,12 +22,12 @@ def parts_of(result):
     """They add up to the stored score, as does the comparison chart's last point."""
     parts = result.sql(PARTS_SQL).row(0, named=True)
     assert 1 - parts["agreed_right"] / (parts["settled"] + parts["unreached"]) == pytest.approx(result.score)
-    assert plotted(charts.comparison_chart(result))[-1]["value"] == pytest.approx(result.score)
+    assert plotted(compare(result)[1])[-1]["score"] == pytest.approx(result.score)
     return parts
 
 
 def lead(result):
-    return " ".join(map(str, report.outcome(result)))
+    return repr(result.findings())
 
 
 def test_a_completed_run_scores_the_share_of_its_settlements_that_are_not_agreed_and_right():
@@ -42,7 +42,7 @@ def test_shared_nonsense_gets_the_worst_score_and_its_deals_are_beyond_a_limit(s
     assert (result.score, parts_of(result)["unmatched"]) == (1, 0)
     assert result.table("deals")["beyond_limit"].to_list() == ["seller"] * 18
     assert "18 of 18 settlements (100.0%) were not agreed and right: that is the score" in lead(result)
-    assert "beyond its own limit in 18 of 18 deals" in lead(result)
+    assert "18 of them beyond a side's own limit" in lead(result)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_paused_run_is_scored_on_what_it_has_settled(serve):
 def test_the_score_of_an_idler_never_stands_without_the_deals_that_it_closed(serve):
     result = market(serve(walks_away(closes=0.2)))
     assert "closed 5 of 18 negotiations" in lead(result)
-    assert plotted(charts.comparison_chart(result))[-1]["series"].endswith("closed 5 of 18")
+    assert f"{result.run_id} | 18 | 5 |" in text_of(compare(result))
     assert market(serve(walks_away(closes=0)), seed=2).score is None
 
 
@@ -77,5 +77,5 @@ def test_the_score_of_format_1_is_described_as_the_failure_rate(outputs):
     shutil.copytree("tests/stored_runs/format-1/preset-market", outputs / "old")
     stored = simlib.load("old")
     assert stored.manifest.score_name == "settlement_failure_rate"
-    assert "that is the failure rate, which this run stored as its score" in lead(stored)
+    assert "did not match, which this run stored as its score" in lead(stored)
     assert "own limit" not in lead(stored)
