@@ -40,7 +40,7 @@ def _(monitor, timer):
 @app.cell
 def _(choices, monitor):
     picker = monitor.picker(choices())
-    picker if choices() else None
+    picker.style(max_width="560px") if choices() else None
 
 
 @app.cell

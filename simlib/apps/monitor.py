@@ -64,7 +64,9 @@ class Monitor:
 
     def picker(self, choices: list[str]) -> Any:
         chosen = [name for name in self._selected if name in choices]
-        return mo.ui.multiselect(choices, chosen, label="Show or compare", on_change=self._select)
+        return mo.ui.multiselect(
+            choices, chosen, label="Runs to show or compare", on_change=self._select, full_width=True
+        )
 
     def tabs(self) -> Any:
         names = list(self._views()) or [""]

@@ -21,7 +21,7 @@ _STYLE = """<style>
 [data-testid="loading-indicator"] {position: fixed; top: 18px; right: 56px}
 .output.block {margin: 4px 0 !important}
 #App > div {padding-left: 16px !important; padding-right: 16px !important}
-marimo-tabs, marimo-multiselect {display: block; max-width: 100%; overflow-x: auto}
+marimo-tabs {display: block; max-width: 100%; overflow-x: auto}
 </style>"""
 _BANNER = "position:fixed;inset:0 0 auto;z-index:1000;padding:12px 16px;background:#b34700;color:white"
 

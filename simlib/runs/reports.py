@@ -85,7 +85,7 @@ def execute(
             source = f"{pinned} = {parameters[pinned]!r}  # a report only reads"
             executed.cells.insert(at + 1, nbformat.v4.new_code_cell(source, metadata=_FOLDED))  # type: ignore[no-untyped-call]
         try:
-            report.write(nbformat.writes(executed).encode())  # type: ignore[no-untyped-call]
+            report.write(nbformat.writes(nbformat.from_dict(executed)).encode())  # type: ignore[no-untyped-call]
         except OSError as error:
             raise Paused("storage", f"Cannot write {report}: {error}.") from None
 

@@ -93,7 +93,7 @@ def test_a_market_is_searched_traced_and_compared_on_a_phone(page, outputs):
 
     def assert_it_fits():
         parts = page.locator("marimo-tabs, marimo-multiselect, marimo-text, marimo-number, marimo-dropdown, canvas")
-        assert max(part.evaluate("part => part.getBoundingClientRect().right") for part in parts.all()) <= 390
+        assert max(parts.evaluate_all("parts => parts.map(part => part.getBoundingClientRect().right)")) <= 390
 
     with served("monitor") as server:
         page.goto(f"{server.url}?run=example")
