@@ -50,7 +50,7 @@ class Table(Shown):
         cells = [[" ".join(self.cell(*item).split()) for item in row.items()] for row in rows]
         sides = ["right" if kind.is_numeric() else "left" for kind in self.frame.dtypes]
         rest = f"\nThe first {_MOST_ROWS} of {self.frame.height:,} rows." if self.frame.height > _MOST_ROWS else ""
-        return tabulate(cells, headings, form, disable_numparse=True, colalign=sides if cells else None) + rest
+        return f"{tabulate(cells, headings, form, disable_numparse=True, colalign=sides if cells else None)}{rest}"
 
     @property
     def headings(self) -> list[str]:

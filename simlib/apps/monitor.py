@@ -30,7 +30,7 @@ _ALL_RUNS = "Runs"
 @cache
 def _shared_warehouse(outputs: str | None) -> Warehouse:
     """Every tab follows the same journals, so they share the reading."""
-    return warehouse(outputs).keep_open()
+    return warehouse(outputs)
 
 
 class Monitor:

@@ -20,11 +20,10 @@ addEventListener("popstate", () => location.reload());
 addEventListener("pageshow", (shown) => shown.persisted && location.reload());
 
 // A linked turn is scrolled to once, so that a live run does not pull the reader back.
-let scrolledAt = null;
-new MutationObserver(() => {
+new MutationObserver((_, observer) => {
   const chosen = document.getElementById("chosen");
-  if (chosen && scrolledAt !== location.search) {
-    scrolledAt = location.search;
+  if (chosen) {
+    observer.disconnect();
     requestAnimationFrame(() => chosen.scrollIntoView());
   }
 }).observe(document.documentElement, { childList: true, subtree: true });

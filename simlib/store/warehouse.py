@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import orjson
@@ -52,10 +52,6 @@ class Warehouse:
         self._extents: dict[str, Extent] = {}
         """For the query in hand, so that all its scans see a live run as it was at one moment."""
         self._lock = threading.RLock()
-
-    def keep_open(self) -> Self:
-        """Every warehouse shares one DuckDB, which stays open."""
-        return self
 
     @property
     def damaged(self) -> dict[str, str]:

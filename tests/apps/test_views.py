@@ -109,7 +109,7 @@ def test_a_damaged_journal_is_named_until_it_is_gone_and_hides_no_other(outputs,
         game.call("wait_for_next_day")
     with max((outputs / game.run_id / "journal").glob("*.jsonl")).open("ab") as journal:
         journal.write(damage)
-    source = warehouse().keep_open()
+    source = warehouse()
     assert source.sql("select distinct run_id from vending_days").item() == sound.run_id
     assert list(source.damaged) == [game.run_id]
     assert "played to day 2" in view(Run(source.outputs, sound.run_id, source), "Overview")

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("calls", "bill", "cache", "market", "length", "features", "monitor", "sweeps", "starts")
+NAMES = ("calls", "bill", "cache", "market", "length", "sql", "report", "features", "monitor", "sweeps", "starts")
 
 if __name__ == "__main__":
     print("| Measure | Result | Target |\n|---|---|---|")

@@ -23,10 +23,11 @@ def seconds(step):
     step()
     return time.perf_counter() - started
 
+PROOFS = {"Overview": "day 2,000", "Charts": "Tool use", "Day": "end of day 2,000", "Transcript": "Later messages"}
 results = {}
 for kind, run_id in {"finished": long.run_id, "unfinished": "unfinished"}.items():
     monitor = Monitor(QueryParams({"run": run_id}))
-    for view, proof in {"Overview": "by day 2,000", "Day": "end of day 2,000", "Transcript": "page 1 of"}.items():
+    for view, proof in PROOFS.items():
         controls = monitor.controls(view).value
         def refresh():
             monitor.poll()

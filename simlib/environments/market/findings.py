@@ -46,7 +46,8 @@ def _causes(run: OneRun, wrong: pl.DataFrame) -> Iterator[Finding]:
     if run.manifest.params["world"].get("lost_notice_rate"):
         query = """select count(*) filter (event = 'lost_notice'), count(distinct deal_id) filter (event = 'amendment')
                    from deal_events"""
-        yield Finding(HOW, f"{share(*run.sql(query).row(0), things='amendments')} reached only one side.")
+        lost, sent = run.sql(query).row(0)
+        yield Finding(HOW, f"{share(lost, sent, 'amendments')} reached only one side.")
 
 
 def _worse_side(run: OneRun) -> Iterator[Finding]:
