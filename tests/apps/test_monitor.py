@@ -37,7 +37,7 @@ def open_tab(page, name):
 
 
 def search(page, text):
-    page.get_by_role("textbox").first.fill(text)
+    page.locator("marimo-text input").fill(text)
     page.keyboard.press("Enter")
 
 
@@ -120,6 +120,7 @@ def test_a_market_is_searched_traced_and_compared_on_a_phone(page, outputs):
         page.get_by_role("option", name="example").click()
         page.keyboard.press("Escape")
         open_tab(page, "Transcript")
+        sees(page, "Later messages")
         search(page, "look_up_deal(")
         page.get_by_role("cell").get_by_role("link").first.click()
         expect(page.locator("#chosen")).to_contain_text("look_up_deal(")

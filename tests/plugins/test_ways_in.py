@@ -27,7 +27,7 @@ def test_the_command_reports_a_study_in_the_generic_notebook(cli, outputs):
     done = cli("run", "--set", f"study={STUDY}", "--set", "days=3")
     assert done.returncode == 0, done.stderr
     assert "Error rate  100.0%" in done.stdout
-    assert "is_right" in shown(next(outputs.glob("*/report.ipynb")))
+    assert "Is right" in shown(next(outputs.glob("*/report.ipynb")))
 
 
 def test_papermill_runs_a_study_with_a_policy_from_the_folder_where_jupyter_starts(project, serve):
