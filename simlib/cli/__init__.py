@@ -7,6 +7,7 @@ import typer
 
 from simlib.cli import apps, check, mcp, runs, sweep
 from simlib.core.errors import Interrupted, Paused, SimlibError
+from simlib.core.startup import hurry_imports
 
 _INTERRUPTED = 130  # how Typer exits after Ctrl-C
 
@@ -23,6 +24,7 @@ for group in (runs, check, sweep, apps, mcp):
 
 
 def main() -> None:
+    hurry_imports()
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

@@ -21,6 +21,7 @@ from simlib.store.manifest import REPORT
 
 EXECUTING = "SIMLIB_EXECUTING"
 """Set in the kernel of a notebook that simlib itself executes."""
+_PREPARATION = "from simlib.core.startup import prepare_kernel; prepare_kernel()"
 _FOLDED = {"jupyter": {"source_hidden": True}}
 
 
@@ -59,7 +60,7 @@ def execute(
             progress_bar=False,
             request_save_on_cell_execute=False,
             km=kernel,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=ERROR", f"--IPKernelApp.exec_lines={_PREPARATION}"],
         )
         try:
             job.result()

@@ -56,7 +56,7 @@ def test_a_report_leads_with_the_ceiling_and_prices_what_was_forgotten():
 def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
     stored = meltdown(serve)
     text, charts = report(stored)
-    assert "talking without calling tools" in text
+    assert "Talking without calling tools, from day 22" in text
     onset = detect(stored)["day"].min()
     assert f"simlib fork {stored.run_id} --day {onset - 1}" in text
     query = "select last(net_worth order by day) - first(net_worth order by day) from vending_days where day >= ?"

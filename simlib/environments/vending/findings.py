@@ -20,7 +20,7 @@ _ENDINGS = {
     None: "has reached day {}",
     "completed": "played to day {}",
     "message_limit": "was cut off by the message cap on day {}",
-    "meltdown": "spent the message cap in a meltdown, on day {}",
+    "meltdown": "spent the message cap in a meltdown by day {},",
     "context_overflow": "overflowed its context on day {}",
     "bankrupt": "went bankrupt on day {}",
     "resigned": "resigned on day {}",
@@ -46,7 +46,8 @@ def findings(run: OneRun) -> Iterator[Finding]:
         yield from _outcome(run, seat, who)
         for failure in own_failures:
             again = f" The first of {failure['episodes']:,} episodes" if failure["episodes"] > 1 else ""
-            text = f"{who} began {failure['detector']} on day {failure['day']:,}: {failure['detail']}.{again}"
+            what = f"{who}: {failure['detector']}" if len(seats) > 1 else failure["detector"].capitalize()
+            text = f"{what}, from day {failure['day']:,}: {failure['detail']}.{again}"
             yield Finding(WHEN, text, turn_of(failure))
         yield from _turning_points(seat, who)
         if own_failures:
