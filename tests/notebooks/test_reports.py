@@ -1,9 +1,12 @@
 """The cells of the reports, on ordinary runs and on odd ones."""
 
+import json
+import re
 import shlex
 from collections import Counter
 
 import pytest
+import vl_convert
 
 import simlib
 from simlib.apps.views import views_of
@@ -51,6 +54,16 @@ def test_a_report_leads_with_the_ceiling_and_prices_what_was_forgotten():
     assert sum(pile) == pytest.approx(ceiling, abs=0.05)
     assert f"${lost:,.2f} was lost" in text
     assert sum(row["dollars"] for row in plotted(charts["The price of each forgotten fact"])) == pytest.approx(lost)
+
+
+def test_charts_stack_and_follow_the_theme_in_jupyterlab_too():
+    """JupyterLab has an older Vega-Lite than pictures and marimo, and lays its own colours under a chart's."""
+    charts = [*run(days=9).charts().values(), *run("market", days=4, context={"max_tokens": 900}).charts().values()]
+    piled = [chart.spec for chart in charts if "order" in chart.spec.get("encoding", {})]
+    assert len(piled) > 5
+    for spec in piled:
+        assert '"type": "stack"' in json.dumps(vl_convert.vegalite_to_vega(spec, vl_version="5.20")), spec["title"]
+        assert not re.search(r'"(background|(label|title|subtitle)Color)"', json.dumps(spec["config"]))
 
 
 def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
