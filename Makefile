@@ -3,8 +3,8 @@ BIN := .venv/bin
 
 .PHONY: demo test setup lab lint bench lock
 
-demo: setup  ## A year of the vending study, through papermill, with no key
-	$(BIN)/simlib run params/vending.yaml
+demo: setup  ## A year of what forgetting costs, through papermill, with no key
+	$(BIN)/simlib run params/vending-memory.yaml --set player=forgetful
 	@echo "To put simlib on your PATH: source .venv/bin/activate"
 
 test: setup

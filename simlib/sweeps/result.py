@@ -146,7 +146,7 @@ class Sweep:
 
     @cached_property
     def _report(self) -> "Report":
-        from simlib.sweeps.report import Report  # scipy and Altair are slow to import, and no worker needs them
+        from simlib.sweeps.report import Report  # no worker needs it
 
         return Report(self.plan, self.runs, self._source)
 
