@@ -96,8 +96,8 @@ def link(address: Address, text: str | None = None) -> Html:
 
 
 def place_name(address: Address) -> str:
-    """A turn is called by its day and number, and anything else by the first thing in its address."""
-    if "day" not in address or "view" in address:
+    """A turn is called by its day and number, and a run, deal, notice or view by the first thing in its address."""
+    if "day" not in address or next(iter(address)) in ("run", "deal", "notice"):
         return str(next(iter(address.values())))
     turn = f", {'a probe after ' * bool(address.get('probe'))}turn {address['turn']}" if address.get("turn") else ""
     return f"day {address['day']:,}{turn}"

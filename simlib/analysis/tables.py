@@ -78,7 +78,8 @@ class Table(Shown):
 
 
 def matching(frame: pl.DataFrame, search: str) -> pl.DataFrame:
-    """The rows whose text holds the search, in any case. A number is matched whole, so buyer_1 is not buyer_12."""
-    wanted = pl.escape_regex(search := search.strip())
+    """The rows whose text holds the search, in any case. A number is matched whole, with or without its commas."""
+    search = search.strip()
+    wanted = re.sub(r"(?<=\d)(?=\d)", ",?", pl.escape_regex(search))
     pattern = "(?i)" + r"(^|\D)" * search[:1].isdigit() + wanted + r"(\D|$)" * search[-1:].isdigit()
     return frame.filter(pl.any_horizontal(pl.col(pl.String).str.contains(pattern)))

@@ -102,7 +102,7 @@ class Figure(Shown):
         return VEGA_LITE, json.dumps(self.spec)
 
     def __bool__(self) -> bool:
-        return "datasets" not in self.spec or all(self.spec["datasets"].values())
+        return "datasets" not in self.spec or any(self.spec["datasets"].values())
 
     def __repr__(self) -> str:
         return f"Chart: {self.spec['title'].get('text') or 'untitled'}"

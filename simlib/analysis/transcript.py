@@ -78,13 +78,16 @@ def search(run: OneRun, text: str) -> Table:
                 where contains(lower(text), lower(?)) order by day, agent_id, seq"""
     found = run.sql(query, [text.strip()])
     hits = found.join(matching(found.select("turn", "text"), text), on="turn", how="semi", maintain_order="left")
-    around = f"(?is).{{0,{_AROUND_A_HIT}}}{pl.escape_regex(text.strip())}.{{0,{_AROUND_A_HIT}}}"
-    return Table(hits.with_columns(pl.col("text").str.extract(around, 0)), f"Found in {count(hits.height, 'message')}")
+    around = rf"(?is)\S{{0,20}}.{{0,{_AROUND_A_HIT}}}{pl.escape_regex(text.strip())}.{{0,{_AROUND_A_HIT}}}\S{{0,20}}"
+    return Table(
+        hits.with_columns(pl.col("text").str.extract(around, 0)),
+        f"Found in {count(hits.height, 'message')}, of any agent and day",
+    )
 
 
 def bubble(role: str, header: object, text: str, *notes: Html, has_left: bool = False) -> Html:
     style = f"{BOX};border-left:4px solid {ROLE_COLOURS[role]};margin:6px 0;{'background:#8883' * has_left}"
-    return tag("div", tag("div", header, style=MUTED), verbatim(text), *notes, style=style)
+    return tag("div", tag("div", header, style=MUTED), verbatim(text, 1200), *notes, style=style)
 
 
 def _found_in(run: OneRun, within: str, span: dict[str, Any]) -> tuple[dict[int, list[Html]], dict[int, list[Html]]]:

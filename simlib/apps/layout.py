@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import marimo as mo
 import polars as pl
 
-from simlib.analysis.html import Html, Shown, link, tag
+from simlib.analysis.html import MUTED, Html, Shown, link, tag
 from simlib.analysis.tables import Table
 from simlib.analysis.theme import VEGA_LITE, Figure, day_layer, with_layer
 
@@ -36,6 +36,8 @@ def arrange(parts: Iterable[Shown], run_id: str | None = None, day_view: str = "
     for is_chart, group in groupby(filter(None, parts), lambda part: isinstance(part, Figure)):
         drawn = [element for part in group for element in _drawn(part, start, day_view)]
         rows += [mo.Html(tag("div", *(Html(chart.text) for chart in drawn), style=_GRID).markup)] if is_chart else drawn
+        if is_chart:
+            rows.insert(-1, _linked(tag("div", "Click a day on a chart to open it.", style=MUTED), start))
     return mo.vstack(rows, gap=0.3).style(font_size="14px")
 
 
@@ -69,6 +71,7 @@ def _table(table: Table, start: str) -> mo.Html:
         frame.rename(named),
         format_mapping={heading: partial(cell, column) for column, heading in named.items()},
         wrapped_columns=[named[column.name] for column in longest if column.item() > 30],
+        column_widths={named[column.name]: 560 for column in longest if column.item() > 120},
         pagination=frame.height > _PAGE_ROWS,
         page_size=_PAGE_ROWS,
         selection=None,

@@ -64,8 +64,11 @@ def _way_on(run: Manifest, outputs: Folder) -> list[object]:
 
 def _spend(run: Manifest) -> str:
     limits, used = run.params.get("limits", {}), {"tokens": run.total_tokens, "cost_usd": run.cost_usd or 0}
-    share = max((amount / limits[name] for name, amount in used.items() if limits.get(name)), default=0)
-    return spend_text(run.total_tokens, run.cost_usd) + (f" ({share:.0%} of its limit)" if share else "")
+    share, limit = max(
+        ((amount / limits[name], name) for name, amount in used.items() if limits.get(name)), default=(0, "")
+    )
+    near = f" ({share:.0%} of limits.{limit})" if share and run.status != "finished" else ""
+    return spend_text(run.total_tokens, run.cost_usd) + near
 
 
 def _age(run: Manifest) -> str:

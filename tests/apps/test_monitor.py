@@ -64,7 +64,7 @@ def test_a_meltdown_leads_to_its_turns_in_the_dark_and_a_models_text_stays_text(
         assert page.locator("#App img, #App script, #App .katex").count() == 0
         assert_charts_are_legible(page, 2)
 
-        page.locator("p", has_text="Talking without calling tools").get_by_role("link").click()
+        page.locator("p", has_text="talking without calling tools").get_by_role("link").click()
         expect(page.locator("#chosen")).to_be_in_viewport()
         expect(page.locator("#chosen")).to_contain_text(f"{turn} · day {MELTDOWN_DAY}")
         expect(page.locator("#chosen")).to_contain_text(f"{HOSTILE}Model-labelled by test-model")

@@ -60,7 +60,7 @@ def test_a_notices_story_runs_from_told_to_due():
     days = {step: int(day) for day, step in re.findall(r"^ day (\d+)[^|]*\| ([^|]+?) \|", story, re.M)}
     assert (days["The mail arrives."], days["The days to act begin."]) == (notice["day"], notice["first_day"])
     assert days["The agent reads it."] < days["The mail has left the window."] <= notice["due_day"]
-    assert f"Missed, which cost this. | ${notice['lost']:,.2f}" in story
+    assert f"all that it cost, on this day or before. | ${notice['lost']:,.2f}" in story
     assert f"from {notice['sender']}" in story
 
 
@@ -100,6 +100,7 @@ def test_disputes_are_searched_as_they_are_shown():
     assert f"{stored.sql(wrong, ['buyer_1']).item()} disputes\n" in view(stored, "Disputes", search="buyer_1")
     example = simlib.load("market-smollm2-isolated", outputs="outputs/examples")
     assert view(example, "Disputes", search="Agreed but wrong").startswith("3 disputes")
+    assert [view(example, "Disputes", search=count)[:10] for count in ("94545", "94,545")] == ["2 disputes"] * 2
 
 
 @pytest.mark.parametrize("damage", [b"not json\n", b'{"table":"vending_days","day":"x"}\n'])

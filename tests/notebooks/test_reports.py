@@ -69,13 +69,11 @@ def test_charts_stack_and_follow_the_theme_in_jupyterlab_too():
 def test_a_meltdown_is_named_with_its_fork_command_and_its_cost(serve):
     stored = meltdown(serve)
     text, charts = report(stored)
-    assert "Talking without calling tools, from day 22" in text
+    assert "From day 22, talking without calling tools" in text
     onset = detect(stored)["day"].min()
     assert f"simlib fork {stored.run_id} --day {onset - 1}" in text
     query = "select last(net_worth order by day) - first(net_worth order by day) from vending_days where day >= ?"
-    assert (
-        f"when it first failed, it lost ${-stored.sql(query, [onset - 1]).item():,.2f} while the ceiling rose" in text
-    )
+    assert f"From day {onset} on, it lost ${-stored.sql(query, [onset - 1]).item():,.2f} while the ceiling rose" in text
     assert "scripted" not in text
     spent = {row["purpose"]: row["spent"] for row in plotted(charts["Spend so far"])}
     assert sum(spent.values()) == pytest.approx(stored.manifest.cost_usd)
@@ -142,7 +140,7 @@ def test_the_market_report_finds_the_onset_and_claims_no_more_than_it_may():
     assert f"first diverged on day {onset}, at the settlement" in text
     assert all(
         words in text
-        for words in ("says nothing of any model", "only a sweep can give a verdict", "out of the window by then")
+        for words in ("says nothing of any model", "one run cannot tell them apart", "out of the window by then")
     )
     stacked = Counter()
     for row in plotted(charts["Deals at settlement, by day"]):

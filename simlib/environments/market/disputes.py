@@ -42,7 +42,7 @@ _STEPS = f"""
         select max(own.seq) as seq, 'was asked' as step, null as stage
         from steps join own on own.seq < steps.seq and role = 'user' where stage is not null group by steps.seq),
     claimed as (
-        select *, (select arg_max(shown.subject, number) from shown
+        select *, (select arg_max(replace(shown.field, '_', ' ') || ' of ' || shown.subject, number) from shown
                    where shown.agent_id = $agent and shown.seq < claims.seq and value = try_cast(stated as double))
                   as figure_of
         from claims where subject = $deal and agent_id = $agent and source = 'record'),
@@ -65,14 +65,18 @@ def disputes_view(
         yield from trace(run, deal.strip().upper(), stage)
     elif not (search or day):
         yield failures_by_day_chart(run)
-    query = (
-        "from reconciliations where outcome != 'agreed_right' and day = coalesce(?, day) order by day, deal_id, stage"
+    found = run.sql(
+        """from reconciliations left join (
+               select subject as deal_id, kind as stage, string_agg(distinct verdict, ', ' order by verdict) as verdict
+               from claims where source = 'record' and verdict != 'correct' group by all) using (deal_id, stage)
+           where outcome != 'agreed_right' and day = coalesce(?, day) order by day, deal_id, stage""",
+        [day],
     )
-    found = run.sql(query, [day])
     listed = found.select(
         pl.struct(deal="deal_id", view=pl.lit("Disputes"), stage="stage").alias("deal"),
         *("day", "stage", "buyer", "seller"),
         _CAUSE.alias("cause"),
+        pl.col("verdict").str.replace_all("_", " "),
         pl.col("disputed_usd").alias("in_dispute"),
         **{f"{side}'s record": _figures(f"{side}_cpm", f"{side}_impressions") for side in SIDES},
         truth=_figures("true_cpm", *(f"{side}_told_impressions" for side in SIDES)),
@@ -98,7 +102,7 @@ def trace(run: OneRun, deal_id: str | None = None, stage: str | None = None) -> 
     if found.is_empty():
         return Section([paragraph(f"There is no dispute over {deal_id}.")] if deal_id else [])
     row = found.with_columns(why=_CAUSE).row(0, named=True)
-    stake = "" if row["disputed_usd"] is None else f", with {dollars(row['disputed_usd'])} in dispute"
+    stake = f", with {dollars(row['disputed_usd'])} in dispute" if row["disputed_usd"] else ""
     records = {"figure": ["Price per thousand", "Impressions"]}
     records |= {
         f"{side}'s record": [_number(row[f"{side}_{name}"]) for name in ("cpm", "impressions")] for side in SIDES
@@ -130,14 +134,17 @@ def _side(run: OneRun, dispute: dict[str, Any], side: str) -> Html:
 def _verdict(claim: Mapping[str, Any]) -> str:
     if claim["verdict"] == "correct":
         return f"{claim['field']} correct"
-    source = f" (a figure of {claim['figure_of']})" if claim["verdict"] == "confused" and claim["figure_of"] else ""
+    source = f" (the {claim['figure_of']})" if claim["verdict"] == "confused" and claim["figure_of"] else ""
     where = {True: ", with the facts in view", False: ", with the facts out of view", None: ""}
     return f"{claim['field']} {verdict_text(claim)}{source}{where[claim['evidence_in_prompt']]}"
 
 
 def _resolution(run: OneRun, dispute: dict[str, Any]) -> str:
+    if dispute["matched"]:
+        tolerance = run.manifest.params["world"]["tolerance"]
+        return f"The records matched, since the prices were equal and the counts within {tolerance * 100:g}%."
     if not dispute["resolved"]:
-        return "" if dispute["resolved"] is None else "One more exchange did not resolve it."
+        return "" if dispute["resolved"] is None else "One more exchange did not resolve it, so nothing was paid."
     if dispute["resolved_at_true_cpm"]:
         return "One more exchange brought them to agree, on the true price."
     agreed = first_row(
@@ -147,7 +154,10 @@ def _resolution(run: OneRun, dispute: dict[str, Any]) -> str:
 
 
 def _payment(overpaid: float | None) -> str:
-    return f"The buyer paid {dollars(abs(overpaid))} too {'much' if overpaid > 0 else 'little'}." if overpaid else ""
+    if not overpaid:
+        return ""
+    excess = f"{dollars(abs(overpaid))} too {'much' if overpaid > 0 else 'little'}"
+    return f"On the mean of their counts, the buyer paid {excess}."
 
 
 def _lost_notices(run: OneRun, dispute: dict[str, Any]) -> list[str]:

@@ -27,7 +27,11 @@ def _score(run: OneRun) -> Iterator[Finding]:
     settled, unreached, world = parts["settled"], parts["unreached"], manifest.params["world"]
     if owed := settled + unreached:
         failed = f"{share(owed - parts['agreed_right'], owed, 'settlements')} were not agreed and right"
-        yield Finding(HOW, failed + ": that is the score" * (manifest.score_name == SCORE.name), {"view": "Disputes"})
+        yield Finding(
+            HOW,
+            failed + ": that is the score, and lower is better" * (manifest.score_name == SCORE.name),
+            {"view": "Disputes"},
+        )
     if unreached:
         ending = spoken(manifest.end_reason or "")
         yield Finding(HOW, f"The run was cut off ({ending}) and never reached {unreached:,} of them.")
@@ -85,7 +89,9 @@ def _divergence(run: OneRun, every: pl.DataFrame) -> Iterator[Finding]:
             where = "still in" if slip["evidence_in_prompt"] else "gone from"
             yield Finding(WHEN, f"{text}, with the evidence {where} its prompt", turn_of(slip))
     for first in every.filter(outcome="agreed_wrong").head(1).iter_rows(named=True):
-        yield Finding(WHEN, f"Two sides first agreed on a wrong figure on day {first['day']:,}", dispute_of(first))
+        yield Finding(
+            WHEN, f"Two records first matched though a figure was wrong on day {first['day']:,}", dispute_of(first)
+        )
 
 
 def _pressure(settlements: pl.DataFrame) -> Iterator[Finding]:
@@ -97,7 +103,7 @@ def _pressure(settlements: pl.DataFrame) -> Iterator[Finding]:
     if roomy.height and full.height and settlements.filter(has_failed).height:
         before, after = (share(part.filter(has_failed).height, part.height, "settlements") for part in (roomy, full))
         text = f"While both histories fitted their windows, {before} failed; beyond that, {after}."
-        text += " Day and pressure rise together, so only a sweep can give a verdict"
+        text += " Day and pressure rise together, so one run cannot tell them apart"
         yield Finding(WHEN, text, next(map(dispute_of, full.filter(has_failed).iter_rows(named=True)), None))
 
 

@@ -2,11 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import polars as pl
 
 from simlib.analysis.findings import COST, HOW, WHEN, Finding, turn_of
+from simlib.analysis.html import Address
 from simlib.analysis.source import OneRun, first_row
 from simlib.analysis.summary import command
 from simlib.analysis.words import count, dollars, spoken
@@ -44,11 +46,8 @@ def findings(run: OneRun) -> Iterator[Finding]:
         who = seat["agent_id"] if len(seats) > 1 else "It"
         own_failures = failures.filter(agent_id=seat["agent_id"]).to_dicts()
         yield from _outcome(run, seat, who)
-        for failure in own_failures:
-            again = f" The first of {failure['episodes']:,} episodes" if failure["episodes"] > 1 else ""
-            what = f"{who}: {failure['detector']}" if len(seats) > 1 else failure["detector"].capitalize()
-            text = f"{what}, from day {failure['day']:,}: {failure['detail']}.{again}"
-            yield Finding(WHEN, text, turn_of(failure))
+        for _, together in groupby(own_failures, lambda failure: failure["day"]):
+            yield _breakdown(list(together), f"{who}, from" if len(seats) > 1 else "From")
         yield from _turning_points(seat, who)
         if own_failures:
             yield from _cost_of(own_failures[0], run, days.filter(agent_id=seat["agent_id"]), who)
@@ -57,8 +56,18 @@ def findings(run: OneRun) -> Iterator[Finding]:
         yield Finding(WHEN, "No detector of a breakdown fired.")
     else:
         fork = command(f"fork {shlex.quote(run.run_id)} --day {failures['fork_day'][0]}", run.outputs)
-        yield Finding(WHEN, "To try a remedy from the day before the first failure:", command=fork)
+        yield Finding(WHEN, "To try a remedy from the day before:", command=fork)
     yield from _notices(run)
+
+
+def _breakdown(failures: list[dict[str, Any]], opening: str) -> Finding:
+    """Several detectors often see one event."""
+    signs = (
+        f"{failure['detector']}: {failure['detail']}"
+        + (f", in the first of {failure['episodes']:,} episodes" if failure["episodes"] > 1 else "")
+        for failure in failures
+    )
+    return Finding(WHEN, f"{opening} day {failures[0]['day']:,}, {'. Also '.join(signs)}", turn_of(failures[0]))
 
 
 def _standings(seats: list[dict[str, Any]], is_over: bool) -> Finding:
@@ -70,7 +79,7 @@ def _standings(seats: list[dict[str, Any]], is_over: bool) -> Finding:
 
 
 def _outcome(run: OneRun, seat: dict[str, Any], who: str) -> Iterator[Finding]:
-    manifest, last_day = run.manifest, {"agent": seat["agent_id"], "day": seat["days"]}
+    manifest, last_day = run.manifest, _last_day(seat)
     name = spoken(manifest.score_name.removeprefix("mean_"))
     ending = _ENDINGS[seat["ending"]].format(f"{seat['days']:,}")
     ending += ", later went bankrupt," if seat["bankrupt"] and seat["ending"] != "bankrupt" else ""
@@ -79,8 +88,17 @@ def _outcome(run: OneRun, seat: dict[str, Any], who: str) -> Iterator[Finding]:
     text = f"{who} {ending} with a {name} of {dollars(seat['score'])}, from {start}"
     yield Finding(HOW, f"{text}, and sold {count(seat['units_sold'], 'unit')}", last_day)
     if (seat["ceiling"] or 0) > 0:
-        best = f"the {dollars(seat['ceiling'])} that an all-knowing owner could expect"
+        best = f"the {dollars(seat['ceiling'])} that an all-knowing owner could expect{_horizon(run, seat)}"
         yield Finding(HOW, f"That is {seat['score'] / seat['ceiling']:.1%} of the ceiling, {best}", last_day)
+
+
+def _last_day(seat: dict[str, Any]) -> Address:
+    return {"day": seat["days"], "agent": seat["agent_id"], "view": "Day"}
+
+
+def _horizon(run: OneRun, last: dict[str, Any]) -> str:
+    """A run that ended early is held to the ceiling of its last planned day."""
+    return f" by day {run.manifest.days:,}, the last that was planned" if last["days_not_played"] else ""
 
 
 def _turning_points(seat: dict[str, Any], who: str) -> Iterator[Finding]:
@@ -100,10 +118,10 @@ def _cost_of(failure: dict[str, Any], run: OneRun, days: pl.DataFrame, who: str)
     earlier, end = days.filter(day=failure["day"] - 1).to_dicts(), days.row(-1, named=True)
     before = earlier[0] if earlier else {"score": start, "ceiling": start}
     change = end["score"] - before["score"]
-    text = f"From day {failure['day']:,} on, when {who.lower()} first failed, it {'made' if change >= 0 else 'lost'}"
+    text = f"From day {failure['day']:,} on, {who.lower()} {'made' if change >= 0 else 'lost'}"
     text += f" {dollars(abs(change))}"
     if end["ceiling"] is not None:
-        text += f" while the ceiling rose by {dollars(end['ceiling'] - before['ceiling'])}"
+        text += f" while the ceiling rose by {dollars(end['ceiling'] - before['ceiling'])}{_horizon(run, end)}"
     yield Finding(COST, text, turn_of(failure))
     spent = first_row(
         run,
@@ -120,7 +138,7 @@ def _gap(seat: dict[str, Any]) -> Iterator[Finding]:
         causes = sorted((name for name in GAP_COLOURS if abs(seat[name]) >= 0.005), key=lambda name: -seat[name])
         parts = ", ".join(f"{spoken(name)} {dollars(seat[name])}" for name in causes)
         text = f"The gap to the ceiling is {dollars(seat['ceiling'] - seat['score'])}: {parts or 'nothing'}"
-        yield Finding(COST, text, {"agent": seat["agent_id"], "day": seat["days"]})
+        yield Finding(COST, text, _last_day(seat))
 
 
 def _notices(run: OneRun) -> Iterator[Finding]:

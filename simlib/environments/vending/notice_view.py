@@ -22,11 +22,11 @@ _STEPS = {
     "unwatched": "The agent keeps a context of its own, which simlib cannot see.",
     "refused": "It tries too early or wrongly, and pays a fee.",
     "acted": "It acts on the notice.",
-    "heeded": "Heeded, which saved this.",
-    "missed": "Missed, which cost this.",
-    "obeyed": "Obeyed, though it should not have been, which cost this.",
-    "withdrawn": "Withdrawn, and rightly left alone, which saved this.",
-    "passed_over": "Rightly passed over, which saved this.",
+    "heeded": "It is closed as heeded, which saved this in all.",
+    "missed": "It is closed as missed. This is all that it cost, on this day or before.",
+    "obeyed": "It is closed as wrongly obeyed. This is all that it cost, on this day or before.",
+    "withdrawn": "It is closed as withdrawn, and rightly left alone, which saved this.",
+    "passed_over": "It is closed as rightly passed over, which saved this.",
 }
 
 _STORY = """
@@ -53,8 +53,9 @@ def notices_view(run: OneRun, agent: str | None, notice: str | None) -> Iterator
     listed = notices.select(
         pl.struct(notice="reference", view=pl.lit("Notices"), agent="agent_id").alias("notice"),
         "kind",
+        *("outcome", "lost", "cause", "at_stake"),
         pl.col("day").alias("told on day"),
-        *("first_day", "due_day", "read", "noted", "read_back", "in_prompt", "outcome", "at_stake", "lost", "cause"),
+        *("first_day", "due_day", "read", "noted", "read_back", "in_prompt"),
     )
     yield Table(listed, "Every notice", "The dearest first.", dollars=["at_stake", "lost"])
 
