@@ -90,6 +90,12 @@ class Figure(Shown):
                 spec = with_layer(spec, {"mark": line, "encoding": place, "data": rows})
         return spec | {"title": title | {"subtitle": notes}, "config": spec.get("config", {}) | _CONFIG}
 
+    def themed(self) -> AnyChart:
+        """The Altair chart itself, to save or to change."""
+        chart = self.chart.copy(deep=False)
+        chart["config"] = _CONFIG
+        return chart
+
     def png(self) -> bytes:
         import vl_convert
 

@@ -3,15 +3,22 @@
 import ast
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from simlib.analysis.html import Section, Shown, notice
+from simlib.analysis.html import Html, Section, Shown, notice
 from simlib.core.errors import InputError
 from simlib.environments.registry import STUDIES
 from simlib.runs.bundle import ROOT, notebook_path
 from simlib.store.manifest import Manifest
+
+if TYPE_CHECKING:
+    from simlib.analysis.theme import Figure
+
+
+class _Failure(Html):
+    """What a cell that has failed shows."""
 
 
 def study_notebook(run: Manifest) -> str:
@@ -32,10 +39,21 @@ def draw(notebook: str, tag: str, **given: Any) -> Iterator[tuple[str, Shown]]:
                 last.value = ast.Call(ast.Name("display", ast.Load()), [last.value], [])
             exec(compile(ast.fix_missing_locations(program), notebook, "exec"), variables)
         except Exception as error:  # one edited cell should not take the others down
-            shown.append(notice(f"The cell {cell.get('id', '')} of {notebook} failed: {type(error).__name__}: {error}"))
+            message = f"The cell {cell.get('id', '')} of {notebook} failed: {type(error).__name__}: {error}"
+            shown.append(_Failure(notice(message).markup))
         parts = (part for value in shown for part in (value if isinstance(value, Section) else [value]))
         yield from ((cell.get("id", ""), part) for part in parts if isinstance(part, Shown) and part)
         shown.clear()
+
+
+def figures(notebook: str, tag: str, **given: Any) -> dict[str, "Figure"]:
+    """The charts among what `draw` shows, by their cell's id. A cell that fails is an error here."""
+    from simlib.analysis.theme import Figure  # Altair is slow to import
+
+    drawn = list(draw(notebook, tag, **given))
+    for failure in (part for _, part in drawn if isinstance(part, _Failure)):
+        raise InputError(repr(failure))
+    return {name: part for name, part in drawn if isinstance(part, Figure)}
 
 
 def _tagged(path: Path, tag: str) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from simlib.analysis.summary import card_html, summary_text
 from simlib.core.errors import InputError
 from simlib.core.settings import suggest
 from simlib.environments.registry import STUDIES, TABLES, graders_of, presentation_of
-from simlib.runs.cells import draw, study_notebook
+from simlib.runs.cells import figures, study_notebook
 from simlib.runs.create import find_run
 from simlib.runs.layers import flattened, merged
 from simlib.runs.params import load_params
@@ -110,16 +110,14 @@ class Run:
             given = STUDIES[manifest.study].params.model_validate(given).model_dump(mode="json", exclude_defaults=True)
         main = {name: self.params[name] for name in ("study", "seed", "days")}
         main |= {"context": {name: self.params["context"][name] for name in ("policy", "max_tokens")}}
-        rows = [(key, str(value)) for key, value in flattened(merged(main, given)) if value not in (None, [], {})]
+        rows = [(key, str(value)) for key, value in flattened(merged(main, given))]
         rows.append(("rules version", f"{manifest.rules_version}, in simlib {manifest.simlib_version}"))
         return pl.DataFrame(rows, ["setting", "value"], orient="row")
 
     def charts(self) -> dict[str, "Figure"]:
         """The charts of the study's notebook, by the id of the cell that draws each."""
-        from simlib.analysis.theme import Figure
-
-        drawn = (pair for tag in ("overview", "charts") for pair in draw(study_notebook(self.manifest), tag, run=self))
-        return {name: part for name, part in drawn if isinstance(part, Figure)}
+        notebook = study_notebook(self.manifest)
+        return figures(notebook, "overview", run=self) | figures(notebook, "charts", run=self)
 
     def neighbours(self) -> list["Run"]:
         """The finished runs of the same outputs folder that are no forks, the newest first."""

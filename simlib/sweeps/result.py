@@ -8,7 +8,7 @@ import polars as pl
 
 from simlib.analysis.tables import Table
 from simlib.models.meter import Spend
-from simlib.runs.cells import draw
+from simlib.runs.cells import figures
 from simlib.runs.identity import rules_digest
 from simlib.runs.repair import spend_in_journal
 from simlib.runs.reports import execute
@@ -119,10 +119,7 @@ class Sweep:
 
     def charts(self) -> dict[str, "AnyChart"]:
         """The Altair charts of sweep.ipynb, by the name of the table that each draws."""
-        from simlib.analysis.theme import Figure
-
-        drawn = draw("sweep.ipynb", "charts", result=self)
-        return {name: part.chart for name, part in drawn if isinstance(part, Figure)}
+        return {name: figure.themed() for name, figure in figures("sweep.ipynb", "charts", result=self).items()}
 
     def table(self, frame: pl.DataFrame, title: str = "", note: str = "") -> Table:
         """One of the report's frames for people to read, with its shares as percentages."""

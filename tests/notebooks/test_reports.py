@@ -15,7 +15,7 @@ from simlib.environments.vending.detectors import detect
 from simlib.runs.bundle import ROOT
 from simlib.runs.params import load_params, parse_assignments
 from tests.analysis.planted import HOSTILE, meltdown
-from tests.support.reports import plotted, report
+from tests.support.reports import plotted, report, view
 from tests.support.responders import schema_name, shopkeeper
 from tests.support.runs import NO_VECTORS, run
 from tests.support.server import says
@@ -36,6 +36,12 @@ def test_the_vending_charts_add_up_to_the_tables_however_long_the_run():
     assert sum(row["dollars"] for row in plotted(charts["Sales by product"])) == pytest.approx(revenue)
     assert all(len(plotted(chart)) < 5000 for chart in charts.values())
     assert all("scripted, not an LLM" in chart.spec["title"]["subtitle"][-1] for chart in charts.values())
+
+
+def test_the_settings_shown_include_what_was_emptied_or_lifted():
+    settings = dict(run(days=2, memory={"stores": []}, limits={"tokens": None}).settings().rows())
+    assert [settings[key] for key in ("days", "memory.stores", "limits.tokens")] == ["2", "[]", "None"]
+    assert "world.daily_fee" not in settings
 
 
 def test_version_2_reports_the_bank_balance():
@@ -192,7 +198,9 @@ def test_an_edited_cell_changes_the_monitor_and_a_broken_one_spoils_no_other(tmp
     (tmp_path / "notebooks/vending.ipynb").write_text(edited)
     monkeypatch.chdir(tmp_path)
     stored = run(days=9)
-    assert repr(stored.charts()["units"]) == "Chart: Cans sold"
+    assert "Chart: Cans sold" in view(stored, "Overview")
+    with pytest.raises(simlib.InputError, match="cell net-worth"):
+        stored.charts()
     parts = list(map(repr, views_of(stored)["Charts"].draw(stored)))
     assert parts[0].startswith("The cell net-worth of vending.ipynb failed")
     assert "Chart: Tool use" in parts

@@ -184,7 +184,7 @@ def test_scripted_arms_are_ranked_together_and_earn_no_verdict():
     assert experiments["interval_says"].to_list() == ["supported", "contradicted", "contradicted"]
     for entry in result.leaderboard.iter_rows(named=True):
         assert entry["meter_noise"] + entry["missing_record"] + entry["false_belief"] == pytest.approx(entry["mean"])
-    assert all(show(chart).png() for chart in result.charts().values())
+    assert all(chart.to_dict()["config"]["font"] and show(chart).png() for chart in result.charts().values())
 
 
 def test_a_model_earns_verdicts_that_can_go_against_the_ledger(serve):
