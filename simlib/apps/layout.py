@@ -101,7 +101,7 @@ def _day_strips(layer: Mapping[str, Any], rows: list[dict[str, Any]], address: s
     for row in (row for row in rows if isinstance(row.get(fields["y"]), int | float)):
         if len(figures[row["day"]]) < _MOST_IN_A_TOOLTIP:
             name = row.get(fields["detail"] or fields["color"], fields["y"])
-            figures[row["day"]][str(name)] = f"{row[fields['y']]:,.2f}".removesuffix(".00")
+            figures[row["day"]][f"{name}:"] = f"{row[fields['y']]:,.2f}".removesuffix(".00")
     days, ends = sorted(figures), {row["day"]: row["until"] for row in rows if "until" in row}
     edges = [*days[:1], *(sum(pair) / 2 for pair in pairwise(days)), *days[-1:]]
     strips = [

@@ -92,7 +92,7 @@ def execute(
 
 
 def _for_readers(cells: list[Any], parameters: Collection[str], outputs: Folder) -> list[Any]:
-    """Without defaults that were overridden, warnings, or this machine's paths."""
+    """Without instructions for running it, overridden defaults, warnings, or this machine's paths."""
     kept = []
     for cell in cells:
         tags, shown = set(cell.metadata.tags), [out for out in cell.get("outputs", ()) if out.get("name") != "stderr"]
@@ -102,7 +102,7 @@ def _for_readers(cells: list[Any], parameters: Collection[str], outputs: Folder)
             cell.outputs = _without_paths(shown, outputs)
             # Cells that show nothing are folded, and not dropped, since others may need what they define.
             cell.metadata |= _FOLDED if not shown else {}
-        kept += [cell] if cell.source else []
+        kept += [cell] if cell.source and "instructions" not in tags else []
     return kept
 
 

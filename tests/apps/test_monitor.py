@@ -77,7 +77,10 @@ def test_a_meltdown_leads_to_its_turns_in_the_dark_and_a_models_text_stays_text(
 
         open_tab(page, "Overview")
         chart = page.locator("canvas").first
-        chart.click(position={"x": chart.bounding_box()["width"] * 0.55, "y": 150})
+        middle = {"x": chart.bounding_box()["width"] * 0.55, "y": 150}
+        chart.hover(position=middle)
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(re.compile(r"Day 2\d: click to open.*score:4\d\d"))
+        chart.click(position=middle)
         expect(page).to_have_url(re.compile(r"view=Transcript&day=2\d"))
         sees(page, f"Morning report. Day {re.search('day=(..)', page.url)[1]} ")
         page.goto("about:blank")

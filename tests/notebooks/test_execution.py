@@ -57,6 +57,7 @@ def test_a_stored_report_is_fit_to_send_and_follows_a_resume(cli, serve, outputs
     assert pictures == text.count("Chart: ") > 3
     assert "judge" not in text
     stored = report.read_text()
+    assert "Change the parameters" not in stored
     assert re.findall(r'"days = (\d+)', stored) == ["3"]
     assert [path for path in (str(tmp_path), str(ROOT), sys.prefix) if path in stored] == []
     assert "paused (token limit)" in shown(next(outputs.glob("*/report-to-day-*.ipynb")))[0]
