@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -6,12 +5,13 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from simlib.core.startup import hurry_imports
+
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.server import ModelServer  # noqa: E402
 
-# A worker loads every library, and with so many objects the usual pace of collection takes much of its time.
-gc.set_threshold(50_000, 20, 50)
+hurry_imports()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -80,6 +80,11 @@ def test_a_terminal_shows_a_progress_bar():
                 os.read(ours, 65536)
 
 
+def test_a_result_that_no_frame_can_hold_gets_advice():
+    with pytest.raises(simlib.InputError, match=r"interval by epoch"):
+        simlib.sql("select interval 1 day")
+
+
 def test_init_copies_and_never_overwrites(cli, tmp_path):
     assert cli("init", tmp_path).returncode == 0
     (tmp_path / "params/vending.yaml").write_text("mine")

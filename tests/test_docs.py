@@ -22,6 +22,7 @@ from simlib.environments.registry import STUDIES, TABLES
 from simlib.runs.bundle import copy_into
 from simlib.runs.params import load_params
 from simlib.store.tables import JUDGE_TABLES, RUNS
+from tests.support.reports import view
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -107,8 +108,10 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_shipped_example_is_a_whole_real_run():
-    run = simlib.load("market-smollm2-isolated", outputs="outputs/examples")
+@pytest.mark.parametrize("arm", ["isolated", "private_db", "ledger"])
+def test_the_shipped_examples_are_whole_real_runs(arm):
+    run = simlib.load(f"market-smollm2-{arm.replace('_', '-')}", outputs="outputs/examples")
+    assert f"In the {arm} arm" in view(run, "Overview")
     assert (run.manifest.scripted, run.manifest.days) == (False, 30)
     assert run.sql("select count(distinct agent_id) from model_calls").item() == 6
     assert sum(file.stat().st_size for file in Path("outputs/examples").rglob("*")) < 2_000_000

@@ -8,7 +8,7 @@ import threading
 def hurry_imports() -> None:
     # jsonschema would import this, and spend most of a second on a grammar that no notebook or chart needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    gc.set_threshold(50_000)  # the usual pace has the collector pass over each library many times as it loads
+    gc.set_threshold(50_000, 20, 50)  # the usual pace has the collector pass over each library many times as it loads
 
 
 def prepare_kernel() -> None:

@@ -1,7 +1,8 @@
 """Sentence embeddings from an ONNX model, on the CPU."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from pathlib import Path
 
 from simlib.core.errors import InputError
@@ -32,7 +33,7 @@ class Embedder:
 
 
 @cache
-def load_embedder(model: str) -> Embedder:
+def load_embedder(model: str) -> Callable[[str], list[float]]:
     """One for each process, shared by its runs."""
     try:
         embedder = Embedder(model)
@@ -42,7 +43,7 @@ def load_embedder(model: str) -> Embedder:
     except Exception as error:  # both libraries raise errors of their own, or plain ones
         reason = str(error).partition("\n")[0][:200]
         raise InputError(f"memory.embedding_model: the files of {model} cannot be loaded: {reason}") from None
-    return embedder
+    return lru_cache(1024)(embedder)  # routine results repeat word for word
 
 
 def _model_file(model: str, name: str) -> str:

@@ -109,6 +109,9 @@ class Warehouse:
                             create_view(connection, *source)
                         result = connection.sql(query, params=parameters)
                         return pl.DataFrame(None if result is None else result.pl())
+                except pl.exceptions.ComputeError as error:
+                    reason = str(error).partition(". Hint")[0]
+                    raise InputError(f"Cast the result, such as an interval by epoch(...): {reason}") from None
                 except (duckdb.Error, OSError) as error:
                     for failure in (stream.failure for *_, stream in sources if stream and stream.failure):
                         raise failure from None
