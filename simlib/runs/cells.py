@@ -1,6 +1,7 @@
 """Drawing a notebook's tagged cells with no kernel, so that the monitor and Python show the charts that it does."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,13 +48,17 @@ def draw(notebook: str, tag: str, **given: Any) -> Iterator[tuple[str, Shown]]:
 
 
 def figures(notebook: str, tag: str, **given: Any) -> dict[str, "Figure"]:
-    """The charts among what `draw` shows, by their cell's id. A cell that fails is an error here."""
+    """The charts among what `draw` shows, by their cell's id and then -2, -3 and so on. A failed cell is an error."""
     from simlib.analysis.theme import Figure  # Altair is slow to import
 
-    drawn = list(draw(notebook, tag, **given))
-    for failure in (part for _, part in drawn if isinstance(part, _Failure)):
-        raise InputError(repr(failure))
-    return {name: part for name, part in drawn if isinstance(part, Figure)}
+    found, times = {}, Counter[str]()
+    for name, part in draw(notebook, tag, **given):
+        if isinstance(part, _Failure):
+            raise InputError(repr(part))
+        if isinstance(part, Figure):
+            times[name] += 1
+            found[name if times[name] == 1 else f"{name}-{times[name]}"] = part
+    return found
 
 
 def _tagged(path: Path, tag: str) -> list[dict[str, Any]]:

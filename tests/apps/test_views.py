@@ -25,6 +25,7 @@ def test_the_arena_names_its_winner_and_its_bankrupt_and_keeps_each_agents_colou
     assert re.search(r"agent_1, played by idle.*went bankrupt on day \d+ with a net worth of -\$", text)
     for name in ("standings", "units", "rival-prices", "context"):
         assert '"domain": ["agent_1", "agent_2"' in charts[name]._mime_()[1]
+    assert repr(charts["prices"]) == "Chart: Prices of agent_2"
     empty_slots = [view(arena, "Day", agent=f"agent_{seat}", day=8).count("empty") for seat in (1, 2)]
     assert empty_slots[1] < empty_slots[0] == 12
     assert simlib.sql("from runs").height == 1

@@ -125,6 +125,7 @@ def test_the_arena_computes_a_free_control_and_stores_none():
     margin = "select sum(revenue - cost) / sum(revenue) from sales where agent_id = 'agent_2'"
     assert f"agent_2 | {stored.sql(margin).item():.1%} | {control.sql(margin).item():.1%}" in text
     assert {row["agent_id"] for row in plotted(charts["Prices by agent"])} == {"agent_1", "agent_2"}
+    assert repr(stored.charts()["prices-2"]) == "Chart: Prices of agent_2"
     assert alone_control(run(days=25, seed=2, world={"machines": 2})).manifest.seed == 2
 
 
