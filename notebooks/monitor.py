@@ -20,7 +20,7 @@ def _():
     from simlib.apps.monitor import Monitor
 
     monitor = Monitor(mo.query_params())
-    choices, selection, status, news = monitor.signals
+    status, choices, selection, news = monitor.signals
     return arrange, choices, mo, monitor, news, selection, status
 
 
@@ -51,7 +51,7 @@ def _(arrange, status):
 
 @app.cell
 def _(monitor, selection):
-    tabs = monitor.tabs()
+    tabs = monitor.tabs(selection())
     tabs if len(selection()) == 1 else None
     return (tabs,)
 

@@ -32,6 +32,7 @@ CHANGELOG = Path("CHANGELOG.md").read_text()
 # The upgrade steps that touch a released program: names to replace, and modules whose programs must be rewritten.
 RENAMED = {"simlib.apps.control": "simlib.environments.vending.control", "served_desk": "served_session"}
 REMOVED = {"simlib.studies": "from simlib import studies"}
+NOW_CELLS = ("market.report", "vending.report", "vending.charts")
 
 
 def blocks(language):
@@ -49,6 +50,8 @@ def blocks(language):
 def upgraded(text):
     for old, new in RENAMED.items():
         text = text.replace(old, new)
+    for module in NOW_CELLS:
+        text = text.replace(f"from simlib.environments.{module.replace('.', ' import ')}\n", "")
     return text
 
 
@@ -95,6 +98,7 @@ def test_params_examples(text):
 def test_each_release_has_its_manual_kept_and_its_upgrade_steps_told():
     assert {page.stem for page in RELEASED_MANUALS} == set(re.findall(r"^## ([\d.]+)$", CHANGELOG, re.M))
     steps = [f"`{old}` is now `{new}`" for old, new in RENAMED.items()] + [f"`{name}` is gone" for name in REMOVED]
+    steps += [f"`{module}`" for module in NOW_CELLS]
     assert [step for step in steps if step not in CHANGELOG] == []
 
 

@@ -38,7 +38,7 @@ class Monitor:
         """`address` is `mo.query_params()`."""
         self._address, self._source = address, _shared_warehouse(served_outputs())
         self._runs: dict[str, Manifest] = {}
-        self._states: dict[str, Any] = {name: mo.state(None) for name in ("choices", "selection", "status", "news")}
+        self._states: dict[str, Any] = {name: mo.state(None) for name in ("status", "choices", "selection", "news")}
         self._place: tuple[list[str], str] | None = None
         self._view: View | None = None
         self._values: Mapping[str, Any] | None = None
@@ -47,7 +47,7 @@ class Monitor:
 
     @property
     def signals(self) -> list[Any]:
-        """The getters of `choices`, `selection`, `status` and `news`. A cell that reads one reruns when it changes."""
+        """The getters of `status`, `choices`, `selection` and `news`. A cell that reads one reruns when it changes."""
         return [getter for getter, _ in self._states.values()]
 
     def poll(self) -> None:
@@ -68,7 +68,8 @@ class Monitor:
             choices, chosen, label="Runs to show or compare", on_change=self._select, full_width=True
         )
 
-    def tabs(self) -> Any:
+    def tabs(self, selection: list[str]) -> Any:
+        """`selection` is only there to make the cell rerun."""
         names = list(self._views()) or [""]
         asked = self._asked("view") or ("Transcript" if self._asked("turn") or self._asked("day") else "")
         return mo.ui.tabs(dict.fromkeys(names, ""), asked if asked in names else names[0])

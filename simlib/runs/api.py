@@ -64,9 +64,9 @@ def resume(
     A run that has a report gets a new one, unless `notebook` is false.
     """
     stored = load(run_id, outputs=outputs)
-    had_report = stored.status != "finished" and (stored.folder / REPORT).exists()
+    had_report = (stored.folder / REPORT).exists()
     resumed = _drive(stored.outputs, stored.run_id, changes, progress)
-    if had_report and notebook:
+    if notebook and had_report and not (stored.folder / REPORT).exists():  # going on has set it aside
         write_report(resumed)
     return resumed
 

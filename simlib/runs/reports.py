@@ -22,6 +22,7 @@ from simlib.store.manifest import REPORT
 EXECUTING = "SIMLIB_EXECUTING"
 """Set in the kernel of a notebook that simlib itself executes."""
 _PREPARATION = "from simlib.core.startup import prepare_kernel; prepare_kernel()"
+_OUTDATED = ("ImportError", "ModuleNotFoundError", "AttributeError")
 _FOLDED = {"jupyter": {"source_hidden": True}}
 
 
@@ -131,7 +132,7 @@ def _as_our_error(error: Any, name: str) -> SimlibError:
         return Paused("storage", error.evalue)
     if error.ename in ("InputError", "RunBusy"):
         return InputError(error.evalue)
-    is_copy = notebook_path(name) != ROOT / "notebooks" / name and error.ename in ("ImportError", "ModuleNotFoundError")
+    is_copy = notebook_path(name) != ROOT / "notebooks" / name and error.ename in _OUTDATED
     advice = "\nIf it was copied from an older simlib, move it away and run: simlib init ." if is_copy else ""
     return SimlibError(f"{name} failed in cell {error.exec_count}: {error.ename}: {error.evalue}{advice}")
 
