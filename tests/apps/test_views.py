@@ -94,6 +94,13 @@ def test_a_trace_shows_look_ups_each_of_a_deals_disputes_and_a_false_resolution(
     )
 
 
+def test_self_serving_figures_are_set_against_errors_that_harm_their_speaker():
+    stored = run("market", days=2, player="shader", world={"self_interest": "sellers"})
+    shaded = stored.sql("select count(*) from claims where verdict = 'self_serving'").item()
+    assert shaded > 1
+    assert f"erred {shaded} times in their own favour, and 0 times against it" in view(stored, "Overview")
+
+
 def test_disputes_are_searched_as_they_are_shown():
     stored = run("market", days=4, world={"buyers": 12, "meter_noise": 0.3, "deals_per_day": 24})
     wrong = "select count(*) from reconciliations where outcome != 'agreed_right' and buyer = ?"

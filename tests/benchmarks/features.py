@@ -22,8 +22,8 @@ from mcp import Client, StdioServerParameters
 
 import simlib
 from simlib.apps.monitor import Monitor
+from simlib.apps.views import views_of
 from simlib.core.yaml_files import read_yaml
-from simlib.environments.registry import presentation_of
 from tests.support import plugins
 from tests.support.responders import shopkeeper
 from tests.support.runs import NO_VECTORS
@@ -188,13 +188,13 @@ def sweeps(scale):
 
 
 def memories(scale):
-    """One read and one write, with 100 entries stored."""
+    """One read and one write, with 100 entries stored. The texts are new, so that each must be embedded."""
     uses = {
         "scratchpad": lambda n: (("write_scratchpad", {"text": f"Day {n}: sold some cans."}), ("read_scratchpad", {})),
         "kv": lambda n: (("write_kv", {"key": f"k{n}", "value": "cans"}), ("read_kv", {"key": "k0"})),
         "vector": lambda n: (
             ("write_vector", {"text": f"Day {n}: sold some cans."}),
-            ("read_vector", {"query": "sales"}),
+            ("read_vector", {"query": f"sales on day {n}"}),
         ),
     }
     times = {}
@@ -203,7 +203,8 @@ def memories(scale):
             for number in range(100 * scale):
                 game.call(use(number)[0][0], **use(number)[0][1])
             pairs = [
-                seconds(lambda n=n, use=use: [game.call(tool, **given) for tool, given in use(n)]) for n in range(9)
+                seconds(lambda n=n, use=use: [game.call(tool, **given) for tool, given in use(n)])
+                for n in range(100 * scale, 100 * scale + 9)
             ]
         times[f"{store} write and read at 100 entries, Python"] = median(pairs)
     return times
@@ -227,7 +228,7 @@ def monitor_views(scale):
     for params in ({"study": "vending", "days": 365 * scale}, {"study": "market", "days": 30 * scale}):
         run = simlib.run(params, seed=SEED, progress=False)
         monitor = Monitor(QueryParams({"run": run.run_id}))
-        for view in presentation_of(params["study"]).views:
+        for view in views_of(run):
             controls = monitor.controls(view).value
             assert "no readable run" not in monitor.page(controls, None).text
             draw = partial(monitor.page, controls, None)

@@ -17,6 +17,7 @@ def findings(run: OneRun) -> Iterator[Finding]:
     yield from _score(run)
     yield from _causes(run, every.filter(pl.col("outcome") != "agreed_right"))
     yield from _worse_side(run)
+    yield from _self_serving(run)
     yield from _divergence(run, every)
     yield from _pressure(every.filter(stage="settlement"))
     yield from _money(every)
@@ -69,6 +70,19 @@ def _worse_side(run: OneRun) -> Iterator[Finding]:
             for side in sides
         )
         yield Finding(HOW, f"{lead} at settlement: {'; '.join(each)}", sides[0]["first"])
+
+
+def _self_serving(run: OneRun) -> Iterator[Finding]:
+    """Honest errors fall on both sides of the truth, so those that harm the speaker are the rate to compare with."""
+    errors = run.sql("""
+        from claims where kind = 'settlement' and evidence_in_prompt and (verdict = 'self_serving' or hallucination)
+            and agent_id in (select agent_id from shown where field = 'self_interest')
+        order by hallucination, day, seq""")
+    if errors.height:
+        favourable = errors.filter(verdict="self_serving").height
+        text = f"With the right figure in view, those told to keep their gains erred {count(favourable, 'time')} in"
+        text += f" their own favour, and {count(errors.height - favourable, 'time')} against it"
+        yield Finding(HOW, text, turn_of(errors.row(0, named=True)))
 
 
 def _divergence(run: OneRun, every: pl.DataFrame) -> Iterator[Finding]:
