@@ -9,6 +9,8 @@ import polars as pl
 from simlib.store.folder import Folder
 from simlib.store.manifest import Manifest
 
+AGENT_ORDER = "'sub' in agent_id, length(agent_id), agent_id"
+"""For `order by`: sub-agents last, and numbered agents in their natural order."""
 _MOST_BARS, _MOST_DAYS, _MOST_POINTS = 80, 365, 4000
 
 
@@ -33,6 +35,11 @@ class OneRun(Source, Protocol):
 def first_row(source: Source, query: str, parameters: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Empty if the query gives no row."""
     return next(source.sql(query, parameters).iter_rows(named=True), {})
+
+
+def share_one_history(run: OneRun) -> bool:
+    """Each history numbers its messages from 0, so agents who never repeat a number have one between them."""
+    return bool(run.sql("select count(distinct agent_id) > 1 and count(*) = count(distinct seq) from messages").item())
 
 
 def thinned(frame: pl.DataFrame) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from simlib.analysis.html import BOX, MUTED, Html, link, notice, paragraph, tag, verbatim
-from simlib.analysis.source import OneRun, first_row
+from simlib.analysis.source import AGENT_ORDER, OneRun, first_row, share_one_history
 from simlib.analysis.tables import Table, matching
 from simlib.analysis.theme import BLUE, GREEN, GREY, ORANGE, PURPLE
 from simlib.analysis.words import claim_text, count, spoken
@@ -26,8 +26,8 @@ TEXT_SQL = """concat_ws(chr(10), nullif(content, ''), nullif(array_to_string(lis
 
 
 def agent_ids(run: OneRun) -> list[str]:
-    """Those who have a transcript: sub-agents last, and numbers in their natural order."""
-    query = "select agent_id from messages group by agent_id order by 'sub' in agent_id, length(agent_id), agent_id"
+    """Those who have a transcript."""
+    query = f"select agent_id from messages group by agent_id order by {AGENT_ORDER}"
     return run.sql(query)["agent_id"].to_list()
 
 
@@ -40,8 +40,7 @@ def transcript(
     agent = agent or agents[0]
     if agent not in agents:
         raise InputError(f"{run.run_id} has no agent {agent}. {suggest(agent, agents)}")
-    # Each history numbers its messages from 0, so agents who never repeat a number have one between them.
-    is_shared = len(agents) > 1 and run.sql("select count(*) = count(distinct seq) from messages").item()
+    is_shared = share_one_history(run)
     whose = {"agents": agents if is_shared else [agent]}
     last, first_of_day = run.sql(
         """select max(seq), min(seq) filter (day >= $day and agent_id = $agent)

@@ -23,7 +23,6 @@ from simlib.store.manifest import Manifest
 from simlib.store.warehouse import Warehouse
 
 _NUMBERS = ("day", "turn", "probe")
-_OF_ONE_VIEW = ("search", "turn", "probe", "deal", "stage", "notice")
 _ALL_RUNS = "Runs"
 
 
@@ -75,8 +74,8 @@ class Monitor:
         return mo.ui.tabs(dict.fromkeys(names, ""), asked if asked in names else names[0])
 
     def controls(self, view_name: str) -> Any:
-        if self._place not in (None, (self._selected, view_name)):
-            self._write_address(dict.fromkeys(_OF_ONE_VIEW))
+        if self._view and self._place != (self._selected, view_name):  # the agent and the day go on to the next view
+            self._write_address(dict.fromkeys({"search", *self._view.choices} - {"agent"}))
         self._place, self._view = (self._selected, view_name), self._views().get(view_name)
         self._values = None
         return mo.ui.dictionary({name: self._control(name) for name in (self._view.controls if self._view else ())})

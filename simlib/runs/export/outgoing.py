@@ -3,10 +3,11 @@
 from functools import cached_property
 from typing import Any
 
+from simlib.analysis.source import share_one_history
 from simlib.runs.export.redaction import Redaction
 from simlib.runs.layers import flattened, without
 from simlib.runs.results import Run
-from simlib.runs.transcripts import Row, Transcripts, read_transcripts, require_agent, share_one_history
+from simlib.runs.transcripts import Row, Transcripts, read_transcripts, require_agent
 
 _FACTS = {
     *("run_id", "study", "model", "scripted", "seed", "status", "end_reason", "day", "days", "score", "score_name"),
@@ -22,7 +23,7 @@ class Outgoing:
         connection = [key for key, _ in flattened(manifest.params) if key.endswith((".base_url", ".api_key_env"))]
         self.settings: Row = self.redact(without(manifest.params, connection))
         self.transcripts: Transcripts = self.redact(read_transcripts(run))
-        self.is_shared = share_one_history(self.transcripts)
+        self.is_shared = share_one_history(run)
         if agent is not None:
             require_agent(run, self.transcripts, agent)
         self.agents = list(self.transcripts) if agent is None else [agent]
